@@ -1,0 +1,149 @@
+// Python's view of the kernels. Tensors arrive as objects with `data_ptr()`, already checked.
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "common/kernels.h"
+#include "cuda/tuning.h"
+#include "host/compress.h"
+#include "host/isa.h"
+#include "host/parallel.h"
+
+namespace py = pybind11;
+using namespace lfh;
+
+namespace {
+
+int64_t call_for_integer(py::handle object, py::handle method) {
+  const auto result =
+      py::reinterpret_steal<py::object>(PyObject_CallMethodNoArgs(object.ptr(), method.ptr()));
+  if (!result) throw py::error_already_set();
+  return result.cast<int64_t>();
+}
+
+template <class T = void>
+T* address_of(py::handle tensor) {
+  static const py::handle name = PyUnicode_InternFromString("data_ptr");
+  return tensor.is_none() ? nullptr : reinterpret_cast<T*>(call_for_integer(tensor, name));
+}
+
+// Hands Python's arguments out in order, each converted to the type of the field that takes it.
+class Arguments {
+ public:
+  explicit Arguments(const py::tuple& items) : items_(items) {}
+
+  template <class T>
+  T next() {
+    if (used_ == items_.size()) throw py::type_error("too few arguments for this build's kernel");
+    const py::handle item = PyTuple_GET_ITEM(items_.ptr(), used_++);
+    if constexpr (std::is_pointer_v<T>) {
+      return address_of<std::remove_pointer_t<T>>(item);
+    } else if constexpr (std::is_same_v<T, Scalars>) {
+      static const py::handle name = PyUnicode_InternFromString("element_size");
+      return {address_of(item), !item.is_none() && call_for_integer(item, name) == 2};
+    } else if constexpr (std::is_same_v<T, Rows>) {
+      const int32_t* offsets = address_of<int32_t>(item);
+      const auto [count, others, nnz, chunk_length, num_chunks, longest] =
+          next<std::array<int32_t, 6>>();
+      const int32_t *columns = offsets + count + 1, *positions = columns + nnz;
+      return {offsets, columns, positions,    positions + nnz, count,
+              others,  nnz,     chunk_length, num_chunks,      longest};
+    } else {
+      return item.cast<T>();
+    }
+  }
+
+  // Braces are evaluated from left to right, and nested structs are filled field by field.
+  template <class Args, size_t... Index>
+  Args fill(std::index_sequence<Index...>) {
+    const Args args{(void(Index), Field{*this})...};
+    if (used_ != items_.size()) throw py::type_error("too many arguments for this build's kernel");
+    return args;
+  }
+
+ private:
+  struct Field {
+    Arguments& from;
+
+    template <class T>
+    operator T() const {
+      if constexpr (std::is_same_v<T, AttentionInputs>) {
+        return {*this, *this, *this, *this, *this, *this, *this, *this, *this};
+      } else if constexpr (std::is_same_v<T, AttentionState>) {
+        return {*this, *this, *this};
+      } else {
+        return from.next<T>();
+      }
+    }
+  };
+
+  const py::tuple& items_;
+  size_t used_ = 0;
+};
+
+template <class Args>
+void dispatch(const Args& args, const Launch& launch) {
+#ifdef LFH_WITH_CUDA
+  if (launch.device >= 0) return cuda::run(args, launch);
+#endif
+#ifdef LFH_WITH_CPU
+  if (launch.device < 0) {
+#ifdef __x86_64__
+    if (current_isa() == Isa::kAvx512) return avx512::run(args, launch);
+    if (current_isa() == Isa::kAvx2) return avx2::run(args, launch);
+#endif
+    return baseline::run(args, launch);
+  }
+#endif
+  throw std::runtime_error("this build has no kernels for the device");
+}
+
+// Python passes (dtype, device, queue, (the fields of Args, in order)); Rows take two places.
+template <class Args, size_t Fields>
+void define_kernel(py::module_& module, const char* name) {
+  module.def(name, [](int dtype, int device, int64_t queue, const py::tuple& fields) {
+    const Args args = Arguments(fields).fill<Args>(std::make_index_sequence<Fields>{});
+    const py::gil_scoped_release unlocked;
+    dispatch(args, {static_cast<Dtype>(dtype), device, queue});
+  });
+}
+
+}  // namespace
+
+PYBIND11_MODULE(LFH_MODULE, module) {
+  define_kernel<Aggregate, 12>(module, "aggregate");
+  define_kernel<AggregateMax, 8>(module, "aggregate_max");
+  define_kernel<AggregateMaxBackward, 10>(module, "aggregate_max_backward");
+  define_kernel<Scores, 6>(module, "scores");
+  define_kernel<Softmax, 5>(module, "softmax");
+  define_kernel<Center, 7>(module, "center");
+  define_kernel<Attention, 7>(module, "attention");
+  define_kernel<AttentionBackward, 11>(module, "attention_backward");
+
+  module.def("id_ranges", [](py::handle index, int64_t nnz) {
+    return id_ranges(address_of<int64_t>(index), nnz);
+  });
+  module.def("compress", [](py::handle index, int32_t nnz, std::array<int32_t, 2> counts,
+                            py::handle by_node, py::handle by_edge, int chunk_length, int threads) {
+    const int64_t* ids = address_of<int64_t>(index);
+    const std::array packed{address_of<int32_t>(by_node), address_of<int32_t>(by_edge)};
+    const py::gil_scoped_release unlocked;
+    const auto [nodes, edges] = compress(ids, nnz, counts, packed, chunk_length, threads);
+    return std::array{nodes.num_chunks, nodes.longest, edges.num_chunks, edges.longest};
+  });
+
+  module.def("instruction_sets", supported_isas);
+  module.def("instruction_set", current_isa_name);
+  module.def("use_instruction_set", use_isa);
+  module.attr("has_threads") = has_threads();
+
+  module.attr("cuda_build") = LFH_CUDA_BUILD;
+  module.attr("cuda_widest_fused_head") = cuda::kWidestFusedHead;
+  module.def("cuda_chunk_length", cuda::chunk_length);
+  module.def(
+      "override_cuda_tuning",
+      [](int vectors, int in_flight, int slice_bytes, int chunk_length) {
+        cuda::overrides = {vectors, in_flight, slice_bytes, chunk_length};
+      },
+      py::arg("vectors") = 0, py::arg("in_flight") = 0, py::arg("slice_bytes") = 0,
+      py::arg("chunk_length") = 0);
+}

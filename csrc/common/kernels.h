@@ -1,0 +1,215 @@
+// The arguments of each kernel, and the `run` functions that each back end provides.
+// Tensors are contiguous. T is the element type and Acc its accumulator. Features are
+// [rows, heads, width], and per-incidence arrays are in the caller's order unless noted.
+#pragma once
+
+#include "common/rows.h"
+
+namespace lfh {
+
+struct Launch {
+  Dtype dtype;
+  int device;     // -1 is the CPU
+  int64_t queue;  // the thread count on the CPU, the stream on a GPU
+};
+
+// Per-incidence input, of T or of Acc: float32 weights may stand beside half features.
+struct Scalars {
+  const void* data;
+  bool narrow;
+
+  template <class T>
+  LFH_INLINE Acc<T> at(int64_t index) const {
+    if (sizeof(T) == 2 && narrow) return widen(static_cast<const T*>(data)[index]);
+    return static_cast<const Acc<T>*>(data)[index];
+  }
+};
+
+// out[row] = sum of weight * source[column]. On the transposed rows, with `own`, it is its own
+// backward pass: one gather gives the gradients to both features and weights.
+struct Aggregate {
+  Rows rows;
+  int64_t heads, width;
+  const void* source;
+  Scalars weight;            // [nnz, heads], optional
+  const void* source_scale;  // Acc [num_columns, heads], optional: multiplies each source row
+  bool mean;
+  void* out;        // optional if `own` is given
+  void* row_scale;  // Acc [count, heads], optional: what the mean multiplied by
+  const void* own;  // [count, heads, width], optional
+  void* dots;       // Acc [nnz, heads]: <own[row], scaled source[column]>
+  void* workspace;
+};
+
+struct AggregateMax {
+  Rows rows;
+  int64_t heads, width;
+  const void* source;
+  Scalars weight;  // optional
+  void* out;
+  void* winners;  // int32, shaped as out, optional: the caller's position, or -1 in an empty row
+  void* workspace;
+};
+
+struct AggregateMaxBackward {
+  Rows rows;  // transposed
+  int64_t heads, width;
+  const void* grad;
+  Scalars weight;  // optional
+  const void* winners;
+  const void* source;
+  void* grad_source;
+  void* grad_weight;  // Acc, optional
+  void* workspace;
+};
+
+struct Scores {
+  Rows rows;
+  int64_t heads, width;
+  const void* own;
+  const void* source;
+  void* out;  // [nnz, heads]
+};
+
+struct Softmax {
+  Rows rows;
+  int64_t heads;
+  const void* logits;
+  void* out;
+  void* workspace;
+};
+
+// The backward pass of dividing by a row's total, with t = the row's sum of weight * grad.
+// A softmax: out = weight * (grad - t), all T. A mean: out = grad - row_scale * t, all Acc.
+struct Center {
+  Rows rows;
+  int64_t heads;
+  Scalars weight;
+  const void* grad;
+  const void* row_scale;  // a mean only
+  void* out;              // may be grad
+  void* workspace;
+};
+
+// What both directions of attention take.
+struct AttentionInputs {
+  int64_t heads, key_width, value_width;
+  const void *query, *key, *value;
+  double scale, dropout;
+  const void* seed;  // one int64, given with dropout
+};
+
+// What the forward pass keeps for the backward one: all Acc, and all given or none.
+struct AttentionState {
+  void* logits;     // [nnz, heads], in the order of the rows by node
+  void* row_max;    // [nodes, heads]
+  void* row_scale;  // [nodes, heads]
+};
+
+struct Attention {
+  Rows by_node;
+  AttentionInputs in;
+  Scalars bias;  // [nnz, bias_heads], optional
+  int64_t bias_heads;
+  void* out;
+  AttentionState state;
+  void* workspace;
+};
+
+struct AttentionBackward {
+  Rows by_node, by_edge;
+  AttentionInputs in;
+  const void *out, *grad;
+  AttentionState state;
+  void* pairs;  // Acc [nnz, heads, 2]: the gradient to the logit, and the weight after dropout
+  void *grad_query, *grad_key;
+  void* grad_value;  // absent where the value is the key
+  void* workspace;
+};
+
+// Joins the chunks of each hub in a fixed order. The result is the sum of `values`, weighed as a
+// softmax if there are `maxima`, and divided if there are `totals`. Without `out` it stays,
+// undivided, in the hub's first slot, as the joined totals and maxima always do.
+template <class T>
+struct Merge {
+  Rows rows;
+  int64_t heads, width;
+  Acc<T>* values;              // [num_chunks, heads, width]
+  Acc<T>*totals, *maxima;      // [num_chunks, heads], optional
+  T* out;                      // optional
+  Acc<T>*row_scale, *row_max;  // optional
+};
+
+enum class Merging { kSum, kMean, kSoftmax };
+
+// Lays a merge out in a workspace of num_chunks * heads * (width + 2) accumulators.
+template <class T>
+LFH_INLINE Merge<T> plan_merge(const Rows& rows, int64_t heads, int64_t width, Merging merging,
+                               void* workspace, void* out = nullptr, void* row_scale = nullptr,
+                               void* row_max = nullptr) {
+  using A = Acc<T>;
+  A* values = static_cast<A*>(workspace);
+  A* totals = values + rows.num_chunks * heads * width;
+  return {rows,
+          heads,
+          width,
+          values,
+          merging == Merging::kSum ? nullptr : totals,
+          merging == Merging::kSoftmax ? totals + rows.num_chunks * heads : nullptr,
+          static_cast<T*>(out),
+          static_cast<A*>(row_scale),
+          static_cast<A*>(row_max)};
+}
+
+template <class T>
+struct EdgeMerges {
+  Merge<T> key, value;
+};
+
+// The value's partial sums lie behind the key's.
+template <class T>
+LFH_INLINE EdgeMerges<T> plan_edge_merges(const AttentionBackward& args) {
+  const AttentionInputs& in = args.in;
+  const Merge<T> key = plan_merge<T>(args.by_edge, in.heads, in.key_width, Merging::kSum,
+                                     args.workspace, args.grad_key);
+  Acc<T>* rest = key.values + args.by_edge.num_chunks * in.heads * in.key_width;
+  return {key, plan_merge<T>(args.by_edge, in.heads, in.value_width, Merging::kSum, rest,
+                             args.grad_value)};
+}
+
+// Lays the chunks' maxima, then their winners, out in num_chunks * heads * width * 2 accumulators.
+template <class T>
+struct MaxPartials {
+  Acc<T>* values;
+  int32_t* winners;
+
+  LFH_INLINE explicit MaxPartials(const AggregateMax& args)
+      : values(static_cast<Acc<T>*>(args.workspace)),
+        winners(
+            reinterpret_cast<int32_t*>(values + args.rows.num_chunks * args.heads * args.width)) {}
+};
+
+#define LFH_DECLARE_BACKEND(name)                       \
+  namespace name {                                      \
+  void run(const Aggregate&, const Launch&);            \
+  void run(const AggregateMax&, const Launch&);         \
+  void run(const AggregateMaxBackward&, const Launch&); \
+  void run(const Scores&, const Launch&);               \
+  void run(const Softmax&, const Launch&);              \
+  void run(const Center&, const Launch&);               \
+  void run(const Attention&, const Launch&);            \
+  void run(const AttentionBackward&, const Launch&);    \
+  }
+
+LFH_DECLARE_BACKEND(baseline)
+LFH_DECLARE_BACKEND(avx2)
+LFH_DECLARE_BACKEND(avx512)
+LFH_DECLARE_BACKEND(cuda)
+
+// Defines a back end's `run` as its `compute<T>` for the launch's element type.
+#define LFH_DEFINE_RUN(Args)                                                             \
+  void run(const Args& args, const Launch& launch) {                                     \
+    with_dtype(launch.dtype, [&](auto zero) { compute<decltype(zero)>(args, launch); }); \
+  }
+
+}  // namespace lfh

@@ -1,0 +1,184 @@
+// Scores, softmax and sum run block by block, so a key that is also the value comes from memory
+// once.
+#include "cpu/scalars.h"
+#include "cpu/tiles.h"
+
+namespace lfh::LFH_ISA {
+namespace {
+
+template <class A>
+void dropout_factors(const AttentionInputs& in, const Rows& rows, const Block& block, A* factors) {
+  const int64_t seed = *static_cast<const int64_t*>(in.seed);
+  const int32_t* positions = rows.positions + block.begin();
+  for (int64_t j = 0; j < block.entries(); ++j) {
+    for (int64_t h = 0; h < in.heads; ++h) {
+      *factors++ = dropout_factor<A>(seed, positions[j] * in.heads + h, in.dropout);
+    }
+  }
+}
+
+// Each row's only entry is the row itself, which turns Tiles::dot into a row-wise dot product.
+struct Diagonal {
+  int32_t ids[kBlockSize + 1];
+
+  constexpr Diagonal() : ids{} {
+    for (int32_t i = 0; i <= kBlockSize; ++i) ids[i] = i;
+  }
+};
+constexpr Diagonal kDiagonal;
+
+template <class T>
+void compute(const Attention& args, const Launch& launch) {
+  using A = Acc<T>;
+  const Rows& rows = args.by_node;
+  const AttentionInputs& in = args.in;
+  const int64_t heads = in.heads, key_row = heads * in.key_width;
+  const int64_t value_row = heads * in.value_width;
+  const Tiles<T> key_tiles(heads, in.key_width), value_tiles(heads, in.value_width);
+  const Gathered<T> keys = gather_from<T>(in.key, rows, key_row);
+  const Gathered<T> values =
+      in.value == in.key ? cached(keys) : gather_from<T>(in.value, rows, value_row);
+  const Merge<T> merge =
+      plan_merge<T>(rows, heads, in.value_width, Merging::kSoftmax, args.workspace, args.out,
+                    args.state.row_scale, args.state.row_max);
+  A* saved = static_cast<A*>(args.state.logits);
+  prefer_huge_pages(args.out, rows.count * value_row * sizeof(T));
+  prefer_huge_pages(saved, rows.nnz * heads * sizeof(A));
+
+  const Work work{heads, larger(key_row, value_row) * int64_t{sizeof(T)}, 3};
+  for_each_block<A>(rows, launch, work, [&](const Block& block, Scratch<A> scratch) {
+    const int64_t count = block.entries() * heads;
+    const Target<T> target = target_of(block, merge);
+    const A scale = in.scale;
+    A* logits = saved ? saved + block.begin() * heads : scratch[0];
+    A *weights = scratch[1], *spare = scratch[2];
+
+    key_tiles.dot(block, keys, static_cast<const T*>(in.query) + block.first_row * key_row, logits);
+    for (int64_t i = 0; i < count; ++i) logits[i] *= scale;
+    if (args.bias.data) {
+      fetch<T>(rows, block, args.bias_heads, args.bias, spare);
+      if (args.bias_heads == heads) {
+        for (int64_t i = 0; i < count; ++i) logits[i] += spare[i];
+      } else {
+        for (int64_t j = 0; j < block.entries(); ++j) {
+          for (int64_t h = 0; h < heads; ++h) logits[j * heads + h] += spare[j];
+        }
+      }
+    }
+    A* maxima = target.maxima ? target.maxima : spare;
+    row_maxima(block, heads, logits, maxima);
+    exponentiate(block, heads, logits, maxima, weights);
+    if (in.seed) {
+      dropout_factors(in, rows, block, spare);
+      for (int64_t i = 0; i < count; ++i) spare[i] *= weights[i];
+    }
+    value_tiles.sum(block, values, {in.seed ? spare : weights, weights}, target);
+  });
+  merge_hubs(merge, launch);
+}
+
+// The gradient to the queries, and the pair that the pass over hyperedges needs for each incidence.
+template <class T>
+void backward_over_nodes(const AttentionBackward& args, const Launch& launch) {
+  using A = Acc<T>;
+  const Rows& rows = args.by_node;
+  const AttentionInputs& in = args.in;
+  const int64_t heads = in.heads, key_row = heads * in.key_width;
+  const int64_t value_row = heads * in.value_width;
+  const Tiles<T> key_tiles(heads, in.key_width), value_tiles(heads, in.value_width);
+  const Gathered<T> values = gather_from<T>(in.value, rows, value_row);
+  const Gathered<T> keys =
+      in.value == in.key ? cached(values) : gather_from<T>(in.key, rows, key_row);
+  const Merge<T> merge =
+      plan_merge<T>(rows, heads, in.key_width, Merging::kSum, args.workspace, args.grad_query);
+  A* pairs = static_cast<A*>(args.pairs);
+  prefer_huge_pages(args.grad_query, rows.count * key_row * sizeof(T));
+  prefer_huge_pages(pairs, rows.nnz * heads * 2 * sizeof(A));
+
+  const Work work{heads, larger(key_row, value_row) * int64_t{sizeof(T)}, 4};
+  for_each_block<A>(rows, launch, work, [&](const Block& block, Scratch<A> scratch) {
+    const int64_t count = block.entries() * heads, first = block.first_row * heads;
+    const T* grad = static_cast<const T*>(args.grad) + block.first_row * value_row;
+    const T* out = static_cast<const T*>(args.out) + block.first_row * value_row;
+    const A* row_scale = static_cast<const A*>(args.state.row_scale) + first;
+    const A scale = in.scale;
+    A *slopes = scratch[0], *weights = scratch[1], *centers = scratch[2], *kept = scratch[3];
+
+    value_tiles.dot({kDiagonal.ids, 0, block.rows, -1}, {out, kDiagonal.ids, 0}, grad, centers);
+    value_tiles.dot(block, values, grad, slopes);
+    exponentiate(block, heads, static_cast<const A*>(args.state.logits) + block.begin() * heads,
+                 static_cast<const A*>(args.state.row_max) + first, weights);
+    if (in.seed) {
+      dropout_factors(in, rows, block, kept);
+      for (int64_t i = 0; i < count; ++i) slopes[i] *= kept[i];
+    }
+    for_row_heads<A>(block, heads, [=](auto n, int64_t at, int64_t begin, int64_t end) {
+      const auto center = load<n>(centers + at), normalizer = load<n>(row_scale + at);
+      for (int64_t i = begin; i < end; i += heads) {
+        const auto weight = load<n>(weights + i) * normalizer;
+        store(weights + i, weight);
+        store(slopes + i, weight * (load<n>(slopes + i) - center));
+      }
+    });
+    if (in.seed) {
+      for (int64_t i = 0; i < count; ++i) weights[i] *= kept[i];
+    }
+    for_entry_heads<A>(block, rows.positions, heads, [=](auto n, int64_t at, int64_t place) {
+      const auto slope = load<n>(slopes + at), weight = load<n>(weights + at);
+      store(pairs + 2 * place, pick<A, n, Interleaved<0>>(slope, weight));
+      store(pairs + 2 * place + n, pick<A, n, Interleaved<1>>(slope, weight));
+    });
+    for (int64_t i = 0; i < count; ++i) slopes[i] *= scale;
+    key_tiles.sum(block, keys, {slopes}, target_of(block, merge));
+  });
+  merge_hubs(merge, launch);
+}
+
+template <class T>
+void backward_over_edges(const AttentionBackward& args, const Launch& launch) {
+  using A = Acc<T>;
+  const Rows& rows = args.by_edge;
+  const AttentionInputs& in = args.in;
+  const int64_t heads = in.heads, key_row = heads * in.key_width;
+  const int64_t value_row = heads * in.value_width;
+  const Tiles<T> key_tiles(heads, in.key_width), value_tiles(heads, in.value_width);
+  const Gathered<T> queries = gather_from<T>(in.query, rows, key_row);
+  const Gathered<T> grads = gather_from<T>(args.grad, rows, value_row);
+  const EdgeMerges<T> merges = plan_edge_merges<T>(args);
+  const A* pairs = static_cast<const A*>(args.pairs);
+  prefer_huge_pages(args.grad_key, rows.count * key_row * sizeof(T));
+  prefer_huge_pages(args.grad_value, rows.count * value_row * sizeof(T));
+
+  Work work{heads, (key_row + value_row) * int64_t{sizeof(T)}, 2};
+  if (!args.grad_value) work.row_values = value_row;
+  for_each_block<A>(rows, launch, work, [&](const Block& block, Scratch<A> scratch) {
+    A *slopes = scratch[0], *weights = scratch[1];
+    const A scale = in.scale;
+    for_entry_heads<A>(block, rows.positions, heads, [=](auto n, int64_t at, int64_t place) {
+      const auto low = load<n>(pairs + 2 * place), high = load<n>(pairs + 2 * place + n);
+      store(slopes + at, pick<A, n, EveryOther<0>>(low, high) * scale);
+      store(weights + at, pick<A, n, EveryOther<1>>(low, high));
+    });
+    // A key that is also the value takes both sums, joined before they are rounded.
+    A* through_value = args.grad_value ? nullptr : scratch[2];
+    value_tiles.sum(block, grads, {weights},
+                    through_value ? Target<T>{nullptr, through_value, nullptr, nullptr}
+                                  : target_of(block, merges.value));
+    key_tiles.sum(block, queries, {slopes, nullptr, through_value}, target_of(block, merges.key));
+  });
+  merge_hubs(merges.key, launch);
+  if (args.grad_value) merge_hubs(merges.value, launch);
+}
+
+template <class T>
+void compute(const AttentionBackward& args, const Launch& launch) {
+  backward_over_nodes<T>(args, launch);
+  backward_over_edges<T>(args, launch);
+}
+
+}  // namespace
+
+LFH_DEFINE_RUN(Attention)
+LFH_DEFINE_RUN(AttentionBackward)
+
+}  // namespace lfh::LFH_ISA

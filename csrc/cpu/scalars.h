@@ -1,0 +1,85 @@
+// Work on a block's per-incidence values, held as [entries, heads] in a thread's scratch.
+#pragma once
+
+#include "cpu/blocks.h"
+
+namespace lfh::LFH_ISA {
+
+// Calls visit(Int<N>, h) for each vector of N heads.
+template <class A, int N = smaller(8, kLanes<A>), class Visit>
+LFH_INLINE void for_head_vectors(int64_t heads, Visit visit) {
+  if constexpr (N == 1) {
+    for (int64_t h = 0; h < heads; ++h) visit(Int<1>{}, h);
+  } else if (heads % N == 0) {
+    for (int64_t h = 0; h < heads; h += N) visit(Int<N>{}, h);
+  } else {
+    for_head_vectors<A, (N > 4 ? N / 2 : 1)>(heads, visit);
+  }
+}
+
+// Calls visit(Int<N>, at, begin, end) for each row and vector of heads. `at` indexes
+// [rows, heads]; the row's values lie from `begin` to `end` in steps of `heads`.
+template <class A, class Visit>
+LFH_INLINE void for_row_heads(const Block& block, int64_t heads, Visit visit) {
+  for_head_vectors<A>(heads, [&](auto lanes, int64_t h) LFH_LAMBDA {
+    const int64_t origin = h - block.begin() * heads;
+    for (int32_t r = 0; r < block.rows; ++r) {
+      visit(lanes, r * heads + h, origin + block.offsets[r] * heads,
+            origin + block.offsets[r + 1] * heads);
+    }
+  });
+}
+
+// Calls visit(Int<N>, at, place) for each entry and vector of heads. `at` indexes the block's
+// [entries, heads], and `place` an array [ids, heads] at the entry's id.
+template <class A, class Visit>
+LFH_INLINE void for_entry_heads(const Block& block, const int32_t* ids, int64_t heads,
+                                Visit visit) {
+  const int32_t entries = block.entries();
+  ids += block.begin();
+  for_head_vectors<A>(heads, [&](auto lanes, int64_t h) LFH_LAMBDA {
+    for (int32_t j = 0; j < entries; ++j) visit(lanes, j * heads + h, ids[j] * heads + h);
+  });
+}
+
+// From the caller's order into the block's.
+template <class T>
+void fetch(const Rows& rows, const Block& block, int64_t heads, const T* from, Acc<T>* to) {
+  for_entry_heads<Acc<T>>(block, rows.positions, heads, [=](auto n, int64_t at, int64_t place) {
+    store(to + at, load<n>(from + place));
+  });
+}
+
+template <class T>
+void fetch(const Rows& rows, const Block& block, int64_t heads, Scalars from, Acc<T>* to) {
+  if (from.narrow) return fetch(rows, block, heads, static_cast<const T*>(from.data), to);
+  fetch(rows, block, heads, static_cast<const Acc<T>*>(from.data), to);
+}
+
+template <class T>
+void scatter(const Rows& rows, const Block& block, int64_t heads, const Acc<T>* from, T* to) {
+  for_entry_heads<Acc<T>>(block, rows.positions, heads, [=](auto n, int64_t at, int64_t place) {
+    store(to + place, load<n>(from + at));
+  });
+}
+
+// out = e^(logit - its row's maximum), for given maxima [rows, heads].
+template <class A>
+void exponentiate(const Block& block, int64_t heads, const A* logits, const A* maxima, A* out) {
+  for_row_heads<A>(block, heads, [=](auto n, int64_t at, int64_t begin, int64_t end) {
+    const auto shift = softmax_shift(load<n>(maxima + at));
+    for (int64_t i = begin; i < end; i += heads) store(out + i, load<n>(logits + i) - shift);
+  });
+  exp_in_place(out, block.entries() * heads);
+}
+
+template <class A>
+void row_maxima(const Block& block, int64_t heads, const A* values, A* maxima) {
+  for_row_heads<A>(block, heads, [=](auto n, int64_t at, int64_t begin, int64_t end) {
+    auto maximum = Vec<A, n>{} + kLowest<A>;
+    for (int64_t i = begin; i < end; i += heads) maximum = larger(maximum, load<n>(values + i));
+    store(maxima + at, maximum);
+  });
+}
+
+}  // namespace lfh::LFH_ISA

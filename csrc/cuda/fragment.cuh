@@ -1,0 +1,203 @@
+// The part of a feature row that one lane holds.
+#pragma once
+
+#include "cuda/warp.cuh"
+
+namespace lfh::cuda {
+
+// Vectors loads of Pack elements each: 16 bytes where rows are aligned, and otherwise one element.
+template <class Element, int Pack, int Vectors, int InFlight>
+struct Layout {
+  using T = Element;
+  using A = Acc<T>;
+  static constexpr int kPack = Pack, kVectors = Vectors, kSize = Pack * Vectors;
+  static constexpr int kInFlight = InFlight;
+};
+
+// A lane's columns in features [rows, heads, width].
+template <class L>
+struct Columns {
+  int64_t first;
+  uint32_t row_width;
+  int step, room;
+
+  LFH_DEVICE Columns(const Worker& worker, int heads, int width, int slice) {
+    const int within_head = slice * worker.lanes * L::kSize + worker.lane * L::kPack;
+    first = worker.head * width + within_head;
+    row_width = heads * width;
+    step = worker.lanes * L::kPack;
+    room = width - within_head;
+  }
+  LFH_DEVICE Columns(const Worker& worker, int heads, int width)
+      : Columns(worker, heads, width, worker.slice) {}
+
+  LFH_DEVICE bool has(int vector) const { return vector * step < room; }
+  LFH_DEVICE int64_t at(uint32_t row, int vector) const {
+    return uint64_t{row} * row_width + first + vector * step;
+  }
+};
+
+// Kept as loaded, so that 16-bit rows in flight take half the registers. Absent columns are zero.
+template <class L>
+struct Fragment {
+  using T = typename L::T;
+  using A = typename L::A;
+  std::conditional_t<L::kPack == 1, A, uint4> raw[L::kVectors];
+
+  LFH_DEVICE void load(const void* features, int32_t row, const Columns<L>& columns, bool wanted) {
+#pragma unroll
+    for (int v = 0; v < L::kVectors; ++v) {
+      raw[v] = {};
+      if (!wanted || !columns.has(v)) continue;
+      const T* address = static_cast<const T*>(features) + columns.at(row, v);
+      if constexpr (L::kPack == 1) {
+        raw[v] = widen(*address);
+      } else {
+        raw[v] = __ldg(reinterpret_cast<const uint4*>(address));
+      }
+    }
+  }
+
+  LFH_DEVICE A operator[](int i) const {
+    if constexpr (L::kPack == 1) {
+      return raw[i];
+    } else {
+      const uint4 vector = raw[i / L::kPack];
+      const int w = i % L::kPack * 4 / L::kPack;
+      const uint32_t word = w == 0 ? vector.x : w == 1 ? vector.y : w == 2 ? vector.z : vector.w;
+      if constexpr (sizeof(T) == 4) {
+        return bit_cast<float>(word);
+      } else if constexpr (std::is_same_v<T, BFloat16>) {
+        return bit_cast<float>(i % 2 ? word & 0xffff0000u : word << 16);
+      } else {
+        return widen(T{static_cast<uint16_t>(i % 2 ? word >> 16 : word)});
+      }
+    }
+  }
+
+  LFH_DEVICE A dot(const Fragment& other) const {
+    A sum = 0;
+#pragma unroll
+    for (int i = 0; i < L::kSize; ++i) sum += (*this)[i] * other[i];
+    return sum;
+  }
+};
+
+// Rounds two values into one word, the first in its low half.
+template <class T>
+LFH_DEVICE uint32_t narrow_pair(float low, float high) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  uint32_t word;
+  if constexpr (std::is_same_v<T, BFloat16>) {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
+  } else {
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
+  }
+  return word;
+#else
+  return narrow<T>(low).bits | uint32_t{narrow<T>(high).bits} << 16;
+#endif
+}
+
+// Stores a lane's values as Out: the element type, the accumulator or int32.
+template <class Out, class L, class Value>
+LFH_DEVICE void store(Out* features, int32_t row, const Columns<L>& columns,
+                      const Value (&values)[L::kSize]) {
+#pragma unroll
+  for (int v = 0; v < L::kVectors; ++v) {
+    if (!columns.has(v)) continue;
+    Out* address = features + columns.at(row, v);
+    if constexpr (L::kPack == 1 && sizeof(Out) == 2) {
+      *address = narrow<Out>(values[v]);
+    } else if constexpr (L::kPack == 1) {
+      *address = values[v];
+    } else {
+      const auto word = [&](int w) {
+        if constexpr (sizeof(Out) == 2) {
+          return narrow_pair<Out>(values[v * L::kPack + 2 * w], values[v * L::kPack + 2 * w + 1]);
+        } else {
+          return bit_cast<uint32_t>(values[v * L::kPack + w]);
+        }
+      };
+      // Streamed, so that the output does not push the gathered rows out of the cache.
+#pragma unroll
+      for (int w = 0; w < L::kPack * int{sizeof(Out)} / 4; w += 4) {
+        __stcs(reinterpret_cast<uint4*>(address) + w / 4,
+               uint4{word(w), word(w + 1), word(w + 2), word(w + 3)});
+      }
+    }
+  }
+}
+
+template <class L>
+struct Sums {
+  using A = typename L::A;
+  A values[L::kSize] = {};
+
+  LFH_DEVICE void add(A weight, const Fragment<L>& row) {
+#pragma unroll
+    for (int i = 0; i < L::kSize; ++i) values[i] += weight * row[i];
+  }
+
+  LFH_DEVICE void scale(A factor) {
+#pragma unroll
+    for (int i = 0; i < L::kSize; ++i) values[i] *= factor;
+  }
+
+  // A chunk leaves its partial result; a whole row is divided, if the merge divides, and written.
+  LFH_DEVICE void finish(const Worker& worker, const Columns<L>& columns,
+                         const Merge<typename L::T>& merge, bool divides = false, A total = 0,
+                         A maximum = 0) {
+    if (!worker.active) return;
+    const bool chunk = worker.is_chunk();
+    const int32_t row = chunk ? worker.segment.slot : worker.segment.row;
+    if (chunk) {
+      store(merge.values, row, columns, values);
+    } else {
+      if (divides) scale(total = reciprocal_or_zero(total));
+      store(merge.out, row, columns, values);
+    }
+    if (!divides || !worker.leads()) return;
+    A *totals = chunk ? merge.totals : merge.row_scale,
+      *maxima = chunk ? merge.maxima : merge.row_max;
+    if (totals) totals[row * merge.heads + worker.head] = total;
+    if (maxima) maxima[row * merge.heads + worker.head] = maximum;
+  }
+};
+
+// The entries that a lane has in flight. Past the segment's end they are not `live`.
+template <class L>
+struct Batch {
+  bool live[L::kInFlight];
+  int32_t column[L::kInFlight], position[L::kInFlight];
+
+  LFH_DEVICE Batch(const Rows& rows, const Worker& worker, int done, bool positions) {
+#pragma unroll
+    for (int u = 0; u < L::kInFlight; ++u) {
+      const int32_t j = worker.segment.begin + done + u;
+      live[u] = j < worker.segment.end;
+      column[u] = live[u] ? __ldg(rows.columns + j) : 0;
+      position[u] = live[u] && positions ? __ldg(rows.positions + j) : 0;
+    }
+  }
+
+  LFH_DEVICE void gather(Fragment<L> (&into)[L::kInFlight], const void* features,
+                         const Columns<L>& columns) const {
+#pragma unroll
+    for (int u = 0; u < L::kInFlight; ++u) into[u].load(features, column[u], columns, live[u]);
+  }
+};
+
+// Adds a slice's share of each entry's dot product. Slices are separate launches, so in order.
+template <class L>
+LFH_DEVICE void add_over_slices(typename L::A* out, const typename L::A (&dots)[L::kInFlight],
+                                const Worker& worker, const Batch<L>& batch, int heads) {
+#pragma unroll
+  for (int u = 0; u < L::kInFlight; ++u) {
+    if (!batch.live[u] || worker.lane) continue;
+    const int64_t place = worker.place(batch.position[u], heads);
+    out[place] = worker.slice ? out[place] + dots[u] : dots[u];
+  }
+}
+
+}  // namespace lfh::cuda

@@ -1,0 +1,10 @@
+"""Differentiable kernels over an `Incidence`. docs/kernels.md states their contract."""
+
+from . import reference
+from ._aggregate import aggregate
+from ._attention import attention
+from ._reconstruct import reconstruct
+from ._scores import scores
+from ._softmax import softmax
+
+__all__ = ["aggregate", "attention", "reconstruct", "reference", "scores", "softmax"]

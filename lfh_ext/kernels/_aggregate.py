@@ -1,0 +1,178 @@
+"""Eq. 8: from nodes to the hyperedges that hold them."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from .. import _native
+from .._rows import COUNT, NNZ, NUM_CHUNKS
+from ..incidence import Incidence
+from . import reference
+from ._checks import check_features, checked_scalars, rows_of
+from ._operation import BY_EDGE, BY_NODE, Operation, Run, Tensors, dense
+
+
+def aggregate(
+    x: Tensor, inc: Incidence, weight: Tensor | None = None, reduce: str = "mean"
+) -> Tensor:
+    """Eq. 8: reduce `weight * x` over the nodes of each hyperedge. `inc.T` goes the other way.
+
+    Args:
+        x: [N, D] or [N, H, D].
+        weight: [nnz], or [nnz, H] with heads; 1 by default.
+        reduce: "mean" (divides by the sum of the weights), "sum" or "max".
+
+    Returns:
+        [M, D] or [M, H, D], in the dtype of `x`. An empty hyperedge gives zeros.
+    """
+    by_node, by_edge = rows_of(inc)
+    size = check_features("x", x, by_node, "node", (2, 3))
+    if weight is not None:
+        weight = checked_scalars("weight", weight, by_node, x)
+    if reduce not in ("mean", "sum", "max"):
+        raise ValueError(f"reduce is {reduce!r}; expected 'mean', 'sum' or 'max'")
+    if size == 0 or not _native.serves(x):
+        return reference.aggregate(x, inc, weight, reduce)
+    if reduce == "max":
+        return _maximum(x, weight, *by_node, *by_edge)[0]
+    return weighted_sum(x, weight, *by_node, *by_edge, reduce == "mean")[0]
+
+
+def _split(shape: Sequence[int], weight: Tensor | None) -> tuple[int, int]:
+    """Heads and width as the kernel sees them: heads that share their weights are one."""
+    if len(shape) == 2:
+        return 1, shape[1]
+    if weight is None or weight.dim() == 1:
+        return 1, shape[1] * shape[2]
+    return shape[1], shape[2]
+
+
+def _rows_like(features: Tensor, count: int, dtype: torch.dtype | None = None) -> Tensor:
+    return features.new_empty((count, *features.shape[1:]), dtype=dtype)
+
+
+def _sum_forward(
+    run: Run,
+    x: Tensor,
+    weight: Tensor | None,
+    by_node: Tensor,
+    node_sizes: Sequence[int],
+    by_edge: Tensor,
+    sizes: Sequence[int],
+    mean: bool,
+    keep: bool,
+) -> Tensors:
+    heads, width = _split(x.shape, weight)
+    out, scale = _rows_like(x, sizes[COUNT]), None
+    if mean and keep:
+        scale = x.new_empty((sizes[COUNT], heads), dtype=_native.accumulator(x.dtype))
+    inputs = (by_edge, sizes, heads, width, x.contiguous(), dense(weight), None, mean)
+    run("aggregate", x, (*inputs, out, scale, None, None), sizes[NUM_CHUNKS] * heads * (width + 1))
+    return out, scale
+
+
+def _sum_gradients(
+    run: Run,
+    grad: Tensor,
+    x: Tensor | None,
+    weight: Tensor | None,
+    scale: Tensor | None,
+    by_node: Tensor,
+    sizes: Sequence[int],
+    by_edge: Tensor,
+    edge_sizes: Sequence[int],
+    to_features: bool,
+) -> Tensors:
+    """`x` is given where the weights need a gradient, and `scale` for a mean."""
+    heads, width = _split(grad.shape, weight)
+    weight = dense(weight)
+    grad_x = _rows_like(grad, sizes[COUNT]) if to_features else None
+    grad_weight = None if x is None else _weight_gradient(grad, weight, sizes)
+    inputs = (by_node, sizes, heads, width, grad.contiguous(), weight, scale, False)
+    outputs = (grad_x, None, dense(x), grad_weight)
+    run("aggregate", grad, inputs + outputs, sizes[NUM_CHUNKS] * heads * width)
+    if x is not None and scale is not None:
+        fields = (by_edge, edge_sizes, heads, weight, grad_weight, scale, grad_weight)
+        run("center", grad, fields, edge_sizes[NUM_CHUNKS] * heads)
+    return grad_x, grad_weight
+
+
+def _weight_gradient(grad: Tensor, weight: Tensor | None, sizes: Sequence[int]) -> Tensor:
+    """In the accumulator's dtype; autograd rounds it to the weights'."""
+    shape = (sizes[NNZ],) if weight is None else weight.shape
+    return grad.new_empty(shape, dtype=_native.accumulator(grad.dtype))
+
+
+def _save_for_sum(inputs: Tensors, results: Tensors) -> Tensors:
+    x, weight = inputs[:2]
+    return x if weight is not None and weight.requires_grad else None, weight, results[1]
+
+
+_sum_backward = Operation(
+    "aggregate_backward(Tensor grad, Tensor? x, Tensor? weight, Tensor? scale, "
+    f"{BY_NODE}, {BY_EDGE}, bool to_features) -> (Tensor?, Tensor?)",
+    _sum_gradients,
+    inputs=3,
+)
+weighted_sum = Operation(
+    f"aggregate(Tensor x, Tensor? weight, {BY_NODE}, {BY_EDGE}, bool mean, bool keep) "
+    "-> (Tensor, Tensor?)",
+    _sum_forward,
+    inputs=2,
+    save=_save_for_sum,
+    backward=lambda grad, saved, needs, *rest: _sum_backward(grad, *saved, *rest[:4], needs[0]),
+)
+
+
+def _max_forward(
+    run: Run,
+    x: Tensor,
+    weight: Tensor | None,
+    by_node: Tensor,
+    node_sizes: Sequence[int],
+    by_edge: Tensor,
+    sizes: Sequence[int],
+    keep: bool,
+) -> Tensors:
+    heads, width = _split(x.shape, weight)
+    out = _rows_like(x, sizes[COUNT])
+    winners = _rows_like(x, sizes[COUNT], torch.int32) if keep else None
+    fields = (by_edge, sizes, heads, width, x.contiguous(), dense(weight), out, winners)
+    run("aggregate_max", x, fields, sizes[NUM_CHUNKS] * heads * width * 2)
+    return out, winners
+
+
+def _max_gradients(
+    run: Run,
+    grad: Tensor,
+    x: Tensor,
+    weight: Tensor | None,
+    winners: Tensor,
+    by_node: Tensor,
+    sizes: Sequence[int],
+    to_weights: bool,
+) -> Tensors:
+    heads, width = _split(x.shape, weight)
+    grad_x = _rows_like(x, sizes[COUNT])
+    grad_weight = _weight_gradient(grad, weight, sizes) if to_weights else None
+    inputs = (by_node, sizes, heads, width, grad.contiguous(), dense(weight), dense(winners))
+    fields = (*inputs, x.contiguous(), grad_x, grad_weight)
+    run("aggregate_max_backward", x, fields, sizes[NUM_CHUNKS] * heads * width)
+    return grad_x, grad_weight
+
+
+_max_backward = Operation(
+    "aggregate_max_backward(Tensor grad, Tensor x, Tensor? weight, Tensor winners, "
+    f"{BY_NODE}, bool to_weights) -> (Tensor, Tensor?)",
+    _max_gradients,
+    inputs=3,
+)
+_maximum = Operation(
+    f"aggregate_max(Tensor x, Tensor? weight, {BY_NODE}, {BY_EDGE}, bool keep) "
+    "-> (Tensor, Tensor?)",
+    _max_forward,
+    inputs=2,
+    save=lambda inputs, results: (*inputs[:2], results[1]),
+    backward=lambda grad, saved, needs, *rest: _max_backward(grad, *saved, *rest[:2], needs[1]),
+)

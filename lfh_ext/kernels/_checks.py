@@ -1,0 +1,100 @@
+"""Argument checks. The native code trusts whatever passes them."""
+
+import torch
+from torch import Tensor
+
+from .._native import DTYPE_CODES
+from .._rows import COUNT, NNZ, Rows
+from ..incidence import Incidence
+
+WIDEST_ROW = 2**30
+
+
+def rows_of(inc: Incidence) -> tuple[Rows, Rows]:
+    """The rows by node and by hyperedge."""
+    if not isinstance(inc, Incidence):
+        raise TypeError(
+            f"inc is a {type(inc).__name__}; expected an Incidence, "
+            "as from Incidence(hyperedge_index, num_nodes, num_edges)"
+        )
+    return inc._by_node, inc._by_edge
+
+
+def check_tensor(name: str, tensor: Tensor, rows: Rows) -> None:
+    if not isinstance(tensor, Tensor):
+        raise TypeError(f"{name} is a {type(tensor).__name__}; expected a tensor")
+    if tensor.dtype not in DTYPE_CODES:
+        raise TypeError(
+            f"{name} has dtype {tensor.dtype}; expected float32, float64, bfloat16 or float16"
+        )
+    if tensor.layout is not torch.strided:
+        raise TypeError(f"{name} has layout {tensor.layout}; expected a dense tensor")
+    if tensor.device != rows.packed.device:
+        raise ValueError(
+            f"{name} is on {tensor.device}; expected {rows.packed.device}, where inc is"
+        )
+
+
+def check_features(name: str, tensor: Tensor, rows: Rows, kind: str, dims: tuple[int, ...]) -> int:
+    """Check for one row for each node or hyperedge (`kind`), and return the size of a row."""
+    check_tensor(name, tensor, rows)
+    shape, count = tensor.shape, rows.sizes[COUNT]
+    if len(shape) not in dims or shape[0] != count:
+        expected = " or ".join(f"[{count}, {'H, ' * (dim - 2)}D]" for dim in dims)
+        raise ValueError(
+            f"{name} has shape {list(shape)}; expected {expected}, a row for each {kind} of inc"
+        )
+    size = shape[1] if len(shape) == 2 else shape[1] * shape[2]
+    if size > WIDEST_ROW:
+        raise ValueError(f"{name} has {size:,} values in a row; the limit is {WIDEST_ROW:,}")
+    return size
+
+
+def checked_scalars(name: str, tensor: Tensor, rows: Rows, features: Tensor) -> Tensor:
+    """Weights or a bias: [nnz], or [nnz, H] beside features [N, H, D]."""
+    check_tensor(name, tensor, rows)
+    nnz, shape = rows.sizes[NNZ], tensor.shape
+    if shape != (nnz,) and (features.dim() != 3 or shape != (nnz, features.shape[1])):
+        other = f" or [{nnz}, {features.shape[1]}]" if features.dim() == 3 else ""
+        raise ValueError(
+            f"{name} has shape {list(shape)}; expected [{nnz}]{other}, a row for each incidence"
+        )
+    dtype, given = features.dtype, tensor.dtype
+    if given == dtype or (given == torch.float32 and dtype != torch.float64):
+        return tensor
+    if _autocasting(tensor):
+        return tensor.to(torch.promote_types(dtype, torch.float32))
+    other = " or torch.float32" if dtype.itemsize == 2 else ""
+    raise TypeError(f"{name} has dtype {given}; expected {dtype}{other}, to go with the features")
+
+
+def in_one_dtype(**features: Tensor) -> list[Tensor]:
+    """Mixed dtypes are an error, except under autocast, which produces them: there they widen."""
+    (first_name, first), *others = features.items()
+    dtype = first.dtype
+    for name, tensor in others:
+        if tensor.dtype != first.dtype and not _autocasting(tensor):
+            raise TypeError(
+                f"{name} has dtype {tensor.dtype}; expected {first.dtype}, as {first_name} has"
+            )
+        dtype = torch.promote_types(dtype, tensor.dtype)
+    return [tensor.to(dtype) for tensor in features.values()]
+
+
+def checked_query_and_key(query: Tensor, key: Tensor, inc: Incidence) -> tuple[Tensor, Tensor]:
+    by_node, by_edge = rows_of(inc)
+    check_features("query", query, by_node, "node", (3,))
+    check_features("key", key, by_edge, "hyperedge", (3,))
+    _, heads, width = query.shape
+    if key.shape != (inc.num_edges, heads, width):
+        raise ValueError(
+            f"key has shape {list(key.shape)}; expected [{inc.num_edges}, {heads}, {width}], "
+            "with the heads and width of query"
+        )
+    if query.dtype != key.dtype:
+        query, key = in_one_dtype(query=query, key=key)
+    return query, key
+
+
+def _autocasting(tensor: Tensor) -> bool:
+    return torch.is_autocast_enabled(tensor.device.type)

@@ -1,0 +1,142 @@
+"""Random structures, and one call of each kernel beside its dense formula."""
+
+from dataclasses import dataclass, field
+
+import torch
+
+from lfh_ext import Incidence, kernels
+
+from . import dense
+
+DTYPES = [torch.float32, torch.float64, torch.bfloat16, torch.float16]
+TOLERANCE = {torch.float64: 1e-11, torch.float32: 3e-5, torch.float16: 3e-3, torch.bfloat16: 2.5e-2}
+
+
+def random_index(nodes, edges, nnz, hub=0):
+    """Shuffled, with repeats. The last node and hyperedge stay empty; the first get `hub` more."""
+    ids = [torch.randint(max(count - 1, 1), (nnz + 2 * hub,)) for count in (nodes, edges)]
+    ids[0][:hub] = 0
+    ids[1][hub : 2 * hub] = 0
+    return torch.stack(ids)[:, torch.randperm(nnz + 2 * hub)]
+
+
+@dataclass
+class Call:
+    """`kernel` takes an Incidence and the inputs; `formula` takes the inputs, in float64."""
+
+    kernel: object
+    formula: object
+    inputs: list
+
+
+@dataclass
+class Problem:
+    nodes: int = 9
+    edges: int = 12
+    nnz: int = 40
+    hub: int = 0
+    heads: int = 2
+    width: int = 8
+    index: torch.Tensor = field(init=False)
+
+    def __post_init__(self):
+        self.index = random_index(self.nodes, self.edges, self.nnz, self.hub)
+
+    def incidence(self, device):
+        return Incidence(self.index.to(device), self.nodes, self.edges)
+
+    def features(self, rows, width=None):
+        return torch.randn(rows, self.heads, self.width if width is None else width)
+
+    def scalars(self, per_head):
+        shape = (self.index.shape[1], self.heads)
+        return None if per_head is None else torch.rand(shape if per_head else shape[:1]) + 0.25
+
+    def aggregate(self, reduce, per_head):
+        return Call(
+            lambda inc, x, weight: kernels.aggregate(x, inc, weight, reduce),
+            lambda x, weight: dense.aggregate(x, weight, self.index, self.edges, reduce),
+            [self.features(self.nodes), self.scalars(per_head)],
+        )
+
+    def reconstruct(self):
+        return Call(
+            lambda inc, x, weight, target: kernels.reconstruct(x, inc, weight, target),
+            lambda *inputs: dense.reconstruct(*inputs, self.index),
+            [
+                self.features(self.nodes).flatten(1),
+                self.scalars(False),
+                self.features(self.edges).flatten(1),
+            ],
+        )
+
+    def scores(self):
+        return Call(
+            lambda inc, query, key: kernels.scores(query, key, inc),
+            lambda query, key: dense.scores(query, key, self.index),
+            [self.features(self.nodes), self.features(self.edges)],
+        )
+
+    def softmax(self, per_head):
+        return Call(
+            lambda inc, logits: kernels.softmax(logits, inc),
+            lambda logits: dense.softmax(logits, self.index, self.nodes),
+            [self.scalars(per_head) * 4],
+        )
+
+    def attention(self, value_width, per_head):
+        value = None if value_width is None else self.features(self.edges, value_width)
+        return Call(
+            lambda inc, q, k, v, bias: kernels.attention(q, k, inc, v, bias=bias),
+            lambda *inputs: dense.attention(*inputs, self.index, max(self.width, 1) ** -0.5),
+            [self.features(self.nodes), self.features(self.edges), value, self.scalars(per_head)],
+        )
+
+
+CALLS = {
+    "sum": lambda problem: problem.aggregate("sum", False),
+    "mean": lambda problem: problem.aggregate("mean", None),
+    "weighted_mean": lambda problem: problem.aggregate("mean", True),
+    "max": lambda problem: problem.aggregate("max", True),
+    "reconstruct": lambda problem: problem.reconstruct(),
+    "scores": lambda problem: problem.scores(),
+    "softmax": lambda problem: problem.softmax(True),
+    "attention": lambda problem: problem.attention(None, None),
+    "attention_value_bias": lambda problem: problem.attention(problem.width + 8, True),
+}
+
+
+def leaves(inputs, device, dtype):
+    return [t if t is None else t.detach().to(device, dtype).requires_grad_() for t in inputs]
+
+
+def with_gradients(function, inputs, grad=None):
+    """The output, then the gradient to each input that there is."""
+    out = function(*inputs)
+    if grad is None:
+        grad = torch.randn(out.shape, generator=torch.Generator().manual_seed(1)).bfloat16()
+    tensors = [tensor for tensor in inputs if tensor is not None]
+    return [out.detach(), *torch.autograd.grad(out, tensors, grad.to(out.device, out.dtype))]
+
+
+def evaluate(call, inc, dtype=torch.float32):
+    return with_gradients(lambda *a: call.kernel(inc, *a), leaves(call.inputs, inc.device, dtype))
+
+
+def assert_near(actual, expected, tolerance):
+    """Within `tolerance` of the expected tensor's largest element, or of 1."""
+    assert len(actual) == len(expected)
+    for ours, theirs in zip(actual, expected, strict=True):
+        size = max(1.0, theirs.abs().max().item()) if theirs.numel() else 1.0
+        torch.testing.assert_close(
+            ours.cpu().double(), theirs.cpu().double(), rtol=0, atol=tolerance * size
+        )
+
+
+def assert_matches_formula(call, inc, dtype):
+    # Inputs that every dtype holds exactly, so that a maximum has the same winner in all.
+    call.inputs = [t if t is None else (t * 16).round() / 16 for t in call.inputs]
+    actual = evaluate(call, inc, dtype)
+    assert all(tensor.dtype == dtype for tensor in actual)
+    expected = with_gradients(call.formula, leaves(call.inputs, "cpu", torch.float64))
+    assert_near(actual, expected, TOLERANCE[dtype])

@@ -1,0 +1,87 @@
+"""Runs each case on every back end: each instruction set, the reference, and CUDA."""
+
+import importlib.util
+from functools import cache
+
+import pytest
+import torch
+
+from lfh_ext import _native
+from tests.emulator.build import MODULE
+
+KERNELS = {"aggregate", "aggregate_max", "aggregate_max_backward", "scores", "softmax", "center"}
+KERNELS |= {"attention", "attention_backward"}
+
+
+def pytest_generate_tests(metafunc):
+    if "backend" not in metafunc.fixturenames:
+        return
+    native = [*_native.extension.instruction_sets(), "cuda"]
+    backends = {"all": [*native, "reference"], "native": native, "devices": native[-2:]}
+    marker = metafunc.definition.get_closest_marker("backends")
+    chosen = backends[marker.args[0] if marker else "all"]
+    if metafunc.config.getoption("--emulator"):
+        chosen = ["emulated"]
+    metafunc.parametrize("backend", chosen, indirect=True)
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--emulator"):
+        items[:] = [
+            item
+            for item in items
+            if "backend" in item.fixturenames and not item.get_closest_marker("hardware")
+        ]
+
+
+class Emulated:
+    """Stands in for the extension, and sends CPU tensors to the CUDA kernels."""
+
+    def __init__(self, path):
+        self.module = importlib.util.module_from_spec(
+            importlib.util.spec_from_file_location(MODULE, path)
+        )
+        self.module.__spec__.loader.exec_module(self.module)
+
+    def __getattr__(self, name):
+        function = getattr(self.module, name)
+        if name in KERNELS:
+            return lambda dtype, _device, _threads, fields: function(dtype, 0, 0, fields)
+        return function
+
+
+load_emulated = cache(Emulated)
+
+
+@pytest.fixture
+def backend(request, monkeypatch):
+    name, extension = request.param, _native.extension
+    before = extension.instruction_set()
+    if name == "cuda":
+        if not torch.cuda.is_available():
+            pytest.skip("no GPU")
+    elif name == "reference":
+        monkeypatch.setattr(_native, "serves", lambda tensor: False)
+    elif name == "emulated":
+        emulated = load_emulated(request.config.getoption("--emulator"))
+        widest = emulated.cuda_widest_fused_head
+        monkeypatch.setattr(_native, "extension", emulated)
+        monkeypatch.setattr(_native, "fuses_attention", lambda query, width: width <= widest)
+        monkeypatch.setattr(
+            _native, "chunk_length", lambda index: emulated.cuda_chunk_length(index.shape[1])
+        )
+    else:
+        extension.use_instruction_set(name)
+    # This mode fills fresh tensors with NaN, so an element that no kernel wrote shows.
+    torch._C._set_deterministic_algorithms(
+        not request.config.getoption("--no-poison"), warn_only=True
+    )
+    yield name
+    torch._C._set_deterministic_algorithms(False)
+    _native.extension.override_cuda_tuning()
+    extension.use_instruction_set(before)
+
+
+@pytest.fixture
+def device(backend):
+    return torch.device("cuda", 0) if backend == "cuda" else torch.device("cpu")
