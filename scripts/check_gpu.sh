@@ -16,14 +16,16 @@ tests() {
 }
 
 sanitizers() {
-  local cases="test_hubs or register_tile or column_slices or any_stride or no_incidences or dropout_uses"
   local tool running=()
   for tool in memcheck racecheck initcheck synccheck; do
+    # initcheck must also see torch's kernels, which write our inputs.
+    local ours=(--kernel-name kns=3lfh)
+    [ "$tool" != initcheck ] || ours=()
     # Without torch's caching allocator, each tensor has bounds of its own and starts unwritten.
-    PYTORCH_NO_CUDA_MEMORY_CACHING=1 OMP_NUM_THREADS=2 \
-      compute-sanitizer --tool "$tool" --error-exitcode 1 --print-limit 5 \
-      python -m pytest -q --no-poison tests/kernels -k "cuda and ($cases)" 2>&1 |
-      tail -n 40 | sed "s/^/$tool: /" &
+    PYTORCH_NO_CUDA_MEMORY_CACHING=1 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 OMP_NUM_THREADS=1 \
+      compute-sanitizer --tool "$tool" "${ours[@]}" --error-exitcode 1 --print-limit 5 \
+      python -m pytest -q tests/kernels/test_execution.py -k in_every_layout 2>&1 |
+      sed -u "s/^/$tool: /" &
     running+=($!)
   done
   for job in "${running[@]}"; do wait "$job"; done

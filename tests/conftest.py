@@ -18,9 +18,6 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--emulator", help="run the kernels' cases on this emulated CUDA module alone")
-    parser.addoption(
-        "--no-poison", action="store_true", help="leave fresh tensors unwritten, for initcheck"
-    )
 
 
 @pytest.fixture(autouse=True)

@@ -12,39 +12,33 @@ LFH_KERNEL void aggregate_kernel(Aggregate args, Merge<typename L::T> merge, Geo
   const Worker worker = locate(args.rows, geometry);
   const int heads = args.heads;
   const Columns<L> columns(worker, heads, args.width);
-  const A* source_scale = static_cast<const A*>(args.source_scale);
+  const View<L> source(args.source, columns);
+  const HeadOfScalars<T> weight(args.weight, worker.head, heads);
+  const HeadOfScalars<A> source_scale({args.source_scale, false}, worker.head, heads);
+  const Strided<A> all_dots(args.dots, worker.head, heads);
   Fragment<L> own;
-  if constexpr (Dots) own.load(args.own, worker.segment.row, columns, worker.length());
+  if constexpr (Dots) own.load({args.own, columns}, worker.segment.row, worker.length());
 
   Sums<L> sums;
   A total = 0;
-  const int length = Dots ? worker.longest_in_warp() : worker.length();
-  for (int done = 0; done < length; done += U) {
-    const Batch<L> batch(args.rows, worker, done, Dots || args.weight.data);
+  for (int32_t j = worker.segment.begin; Dots ? worker.warp_has_more(j) : j < worker.segment.end; j += U) {
+    const Batch<L> batch(args.rows, worker, j, Dots || args.weight.data);
     Fragment<L> gathered[U];
-    batch.gather(gathered, args.source, columns);
     A weights[U], scales[U];
+    batch.gather(gathered, source);
+    weight.load(weights, batch.position, 1);
+    source_scale.load(scales, batch.column, 1);
 #pragma unroll
     for (int u = 0; u < U; ++u) {
-      weights[u] = scales[u] = batch.live[u];
-      if (batch.live[u] && args.weight.data) {
-        weights[u] = args.weight.at<T>(worker.place(batch.position[u], heads));
-      }
-      if (batch.live[u] && source_scale) {
-        scales[u] = __ldg(source_scale + worker.place(batch.column[u], heads));
-      }
-    }
-#pragma unroll
-    for (int u = 0; u < U; ++u) {
-      total += weights[u];
-      sums.add(weights[u] * scales[u], gathered[u]);
+      const A factor = batch.live(u) ? weights[u] * scales[u] : 0;
+      total += factor;
+      sums.add(factor, gathered[u]);
     }
     if constexpr (Dots) {
       A dots[U];
 #pragma unroll
       for (int u = 0; u < U; ++u) dots[u] = scales[u] * own.dot(gathered[u]);
-      sum_lanes(dots, worker.lanes);
-      add_over_slices(static_cast<A*>(args.dots), dots, worker, batch, heads);
+      batch.add_dots(all_dots, dots, worker);
     }
   }
   if (args.out) sums.finish(worker, columns, merge, !Dots && args.mean, total);

@@ -5,13 +5,6 @@ namespace lfh::cuda {
 namespace {
 
 template <class L>
-LFH_DEVICE typename L::A weight_of(Scalars weight, const Worker& worker, const Batch<L>& batch,
-                                   int u, int heads) {
-  if (!batch.live[u] || !weight.data) return 1;
-  return weight.at<typename L::T>(worker.place(batch.position[u], heads));
-}
-
-template <class L>
 LFH_KERNEL void max_kernel(AggregateMax args, Geometry geometry) {
   using T = typename L::T;
   using A = typename L::A;
@@ -22,20 +15,22 @@ LFH_KERNEL void max_kernel(AggregateMax args, Geometry geometry) {
   int32_t winners[L::kSize];
 #pragma unroll
   for (int i = 0; i < L::kSize; ++i) winners[i] = -1;
-  for (int done = 0; done < worker.length(); done += L::kInFlight) {
-    const Batch<L> batch(args.rows, worker, done, true);
+  const View<L> source(args.source, columns);
+  const HeadOfScalars<T> weight(args.weight, worker.head, args.heads);
+  for (int32_t j = worker.segment.begin; j < worker.segment.end; j += L::kInFlight) {
+    const Batch<L> batch(args.rows, worker, j, true);
     Fragment<L> gathered[L::kInFlight];
-    batch.gather(gathered, args.source, columns);
+    A weights[L::kInFlight];
+    batch.gather(gathered, source);
+    weight.load(weights, batch.position, 1);
 #pragma unroll
     for (int u = 0; u < L::kInFlight; ++u) {
-      const A weight = weight_of(args.weight, worker, batch, u, args.heads);
 #pragma unroll
       for (int i = 0; i < L::kSize; ++i) {
-        const A value = weight * gathered[u][i];
-        if (batch.live[u] && (done + u == 0 || beats(value, best[i]))) {
-          best[i] = value;
-          winners[i] = batch.position[u];
-        }
+        const A value = weights[u] * gathered[u][i];
+        const bool wins = batch.live(u) & ((j + u == worker.segment.begin) | beats(value, best[i]));
+        best[i] = wins ? value : best[i];
+        winners[i] = wins ? batch.position[u] : winners[i];
       }
     }
   }
@@ -77,6 +72,25 @@ LFH_KERNEL void merge_max_kernel(AggregateMax args, int64_t stride) {
   }
 }
 
+// Absent columns get -1, which is no position.
+template <class L>
+LFH_DEVICE void load_winners(int32_t (&winners)[L::kSize], const View<L, const int32_t>& view,
+                             int32_t row, bool wanted) {
+  if constexpr (L::kPack == 1) {
+#pragma unroll
+    for (int v = 0; v < L::kSize; ++v) winners[v] = wanted && view.has(v) ? __ldg(view.at(row, v)) : -1;
+  } else {
+#pragma unroll
+    for (int i = 0; i < L::kSize; i += 4) {
+      uint4 four{~0u, ~0u, ~0u, ~0u};
+      if (wanted && view.has(i / L::kPack)) {
+        four = __ldg(reinterpret_cast<const uint4*>(view.at(row, i / L::kPack) + i % L::kPack));
+      }
+      winners[i] = four.x, winners[i + 1] = four.y, winners[i + 2] = four.z, winners[i + 3] = four.w;
+    }
+  }
+}
+
 template <class L>
 LFH_KERNEL void route_gradient_kernel(AggregateMaxBackward args, Merge<typename L::T> merge,
                                       Geometry geometry) {
@@ -84,30 +98,32 @@ LFH_KERNEL void route_gradient_kernel(AggregateMaxBackward args, Merge<typename 
   constexpr int U = L::kInFlight;
   const Worker worker = locate(args.rows, geometry);
   const Columns<L> columns(worker, args.heads, args.width);
-  const int32_t* winners = static_cast<const int32_t*>(args.winners);
+  const View<L> grad(args.grad, columns);
+  const View<L, const int32_t> all_winners(args.winners, columns);
+  const HeadOfScalars<typename L::T> weight(args.weight, worker.head, args.heads);
+  const Strided<A> grad_weight(args.grad_weight, worker.head, args.heads);
   Fragment<L> own;
-  own.load(args.source, worker.segment.row, columns, args.grad_weight && worker.length());
+  own.load({args.source, columns}, worker.segment.row, args.grad_weight && worker.length());
   Sums<L> sums;
-  for (int done = 0, length = worker.longest_in_warp(); done < length; done += U) {
-    const Batch<L> batch(args.rows, worker, done, true);
+  for (int32_t j = worker.segment.begin; worker.warp_has_more(j); j += U) {
+    const Batch<L> batch(args.rows, worker, j, true);
     Fragment<L> grads[U];
-    batch.gather(grads, args.grad, columns);
-    A dots[U] = {};
+    A weights[U], dots[U] = {};
+    int32_t winners[U][L::kSize];
+    batch.gather(grads, grad);
+    weight.load(weights, batch.position, 1);
+#pragma unroll
+    for (int u = 0; u < U; ++u) load_winners(winners[u], all_winners, batch.column[u], batch.live(u));
 #pragma unroll
     for (int u = 0; u < U; ++u) {
-      const A weight = weight_of(args.weight, worker, batch, u, args.heads);
 #pragma unroll
       for (int i = 0; i < L::kSize; ++i) {
-        const bool live = batch.live[u] && columns.has(i / L::kPack);
-        const int64_t at = columns.at(batch.column[u], i / L::kPack) + i % L::kPack;
-        const bool won = (live ? __ldg(winners + at) : -1) == batch.position[u];
-        sums.values[i] += won ? weight * grads[u][i] : 0;
+        const bool won = winners[u][i] == batch.position[u];
+        sums.values[i] += won ? weights[u] * grads[u][i] : 0;
         dots[u] += won ? own[i] * grads[u][i] : 0;
       }
     }
-    if (!args.grad_weight) continue;
-    sum_lanes(dots, worker.lanes);
-    add_over_slices(static_cast<A*>(args.grad_weight), dots, worker, batch, args.heads);
+    if (args.grad_weight) batch.add_dots(grad_weight, dots, worker);
   }
   sums.finish(worker, columns, merge);
 }
@@ -127,7 +143,7 @@ template <class T>
 void compute(const AggregateMaxBackward& args, const Launch& launch) {
   const Merge<T> merge = plan_merge<T>(args.rows, args.heads, args.width, Merging::kSum,
                                        args.workspace, args.grad_source);
-  const bool is_aligned = aligned<T>(args.width, {args.grad, args.source, args.grad_source});
+  const bool is_aligned = aligned<T>(args.width, {args.grad, args.winners, args.source, args.grad_source});
   with_layout<T, kMax>(is_aligned, args.width, [&](auto layout) {
     using L = decltype(layout);
     for_each_slice(

@@ -15,27 +15,23 @@ LFH_KERNEL void attention_kernel(Attention args, Merge<typename L::T> merge, Geo
   const int heads = in.heads;
   const Columns<L> key_columns(worker, heads, in.key_width);
   const Columns<L> value_columns(worker, heads, Shared ? in.key_width : in.value_width);
-  A* saved = static_cast<A*>(args.state.logits);
+  const View<L> key(in.key, key_columns), value(in.value, value_columns);
+  const HeadOfScalars<T> bias(args.bias, args.bias_heads == 1 ? 0 : worker.head, args.bias_heads);
+  const Strided<A> saved(args.state.logits, worker.head, heads);
+  const bool saves = args.state.logits && worker.lane == 0;
+  const A scale = in.scale;
   Fragment<L> query;
-  query.load(in.query, worker.segment.row, key_columns, worker.length());
+  query.load({in.query, key_columns}, worker.segment.row, worker.length());
 
   Sums<L> sums;
   A maximum = kLowest<A>, total = 0;
-  for (int done = 0, length = worker.longest_in_warp(); done < length; done += U) {
-    const Batch<L> batch(args.by_node, worker, done, args.bias.data || in.seed);
+  for (int32_t j = worker.segment.begin; worker.warp_has_more(j); j += U) {
+    const Batch<L> batch(args.by_node, worker, j, args.bias.data || in.seed);
     Fragment<L> keys[U], values[U];
-    batch.gather(keys, in.key, key_columns);
-    if constexpr (!Shared) batch.gather(values, in.value, value_columns);
-    A logits[U], biases[U] = {};
-    if (args.bias.data) {
-#pragma unroll
-      for (int u = 0; u < U; ++u) {
-        const int32_t position = batch.position[u];
-        if (!batch.live[u]) continue;
-        biases[u] =
-            args.bias.at<T>(args.bias_heads == 1 ? position : worker.place(position, heads));
-      }
-    }
+    A logits[U], biases[U];
+    batch.gather(keys, key);
+    if constexpr (!Shared) batch.gather(values, value);
+    bias.load(biases, batch.position, 0);
 #pragma unroll
     for (int u = 0; u < U; ++u) logits[u] = query.dot(keys[u]);
     sum_lanes(logits, worker.lanes);
@@ -43,11 +39,9 @@ LFH_KERNEL void attention_kernel(Attention args, Merge<typename L::T> merge, Geo
     const A before = maximum;
 #pragma unroll
     for (int u = 0; u < U; ++u) {
-      logits[u] = batch.live[u] ? logits[u] * static_cast<A>(in.scale) + biases[u] : kLowest<A>;
+      logits[u] = batch.live(u) ? logits[u] * scale + biases[u] : kLowest<A>;
       maximum = larger(maximum, logits[u]);
-      if (saved && batch.live[u] && worker.lane == 0) {
-        saved[worker.place(worker.segment.begin + done + u, heads)] = logits[u];
-      }
+      if (saves && batch.live(u)) saved[j + u] = logits[u];
     }
     const A shift = softmax_shift(maximum), decay = exp_of(before - shift);
     total *= decay;

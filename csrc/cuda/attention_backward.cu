@@ -24,8 +24,8 @@ LFH_KERNEL void node_pass_kernel(AttentionBackward args, Merge<typename L::T> me
   const Columns<L> key_columns(worker, heads, in.key_width);
   const Columns<L> value_columns(worker, heads, Shared ? in.key_width : in.value_width);
   Fragment<L> grad, out;
-  grad.load(args.grad, row, value_columns, worker.length());
-  out.load(args.out, row, value_columns, worker.length());
+  grad.load({args.grad, value_columns}, row, worker.length());
+  out.load({args.out, value_columns}, row, worker.length());
   A shift = 0, normalizer = 0;
   if (worker.length()) {
     shift = softmax_shift(static_cast<const A*>(args.state.row_max)[worker.place(row, heads)]);
@@ -33,17 +33,19 @@ LFH_KERNEL void node_pass_kernel(AttentionBackward args, Merge<typename L::T> me
   }
   const A center = lane_sum(grad.dot(out), worker.lanes);
 
+  const View<L> key(in.key, key_columns), value(in.value, value_columns);
+  const Strided<const A> saved(args.state.logits, worker.head, heads);
+  const Strided<Pair<A>> pairs(args.pairs, worker.head, heads);
   Sums<L> sums;
-  for (int done = 0, length = worker.longest_in_warp(); done < length; done += U) {
-    const Batch<L> batch(args.by_node, worker, done, true);
+  for (int32_t j = worker.segment.begin; worker.warp_has_more(j); j += U) {
+    const Batch<L> batch(args.by_node, worker, j, true);
     Fragment<L> keys[U], values[U];
-    batch.gather(keys, in.key, key_columns);
-    if constexpr (!Shared) batch.gather(values, in.value, value_columns);
+    batch.gather(keys, key);
+    if constexpr (!Shared) batch.gather(values, value);
     A logits[U], slopes[U], kept[U];
 #pragma unroll
     for (int u = 0; u < U; ++u) {
-      const int64_t place = worker.place(worker.segment.begin + done + u, heads);
-      logits[u] = batch.live[u] ? __ldg(static_cast<const A*>(args.state.logits) + place) : 0;
+      logits[u] = batch.live(u) ? __ldg(&saved[j + u]) : 0;
       kept[u] = 1;
     }
 #pragma unroll
@@ -53,11 +55,9 @@ LFH_KERNEL void node_pass_kernel(AttentionBackward args, Merge<typename L::T> me
 #pragma unroll
     for (int u = 0; u < U; ++u) {
       const A weight = exp_of(logits[u] - shift) * normalizer;
-      const A slope = batch.live[u] ? weight * (slopes[u] * kept[u] - center) : 0;
+      const A slope = batch.live(u) ? weight * (slopes[u] * kept[u] - center) : 0;
       sums.add(slope, keys[u]);
-      if (!batch.live[u] || worker.lane) continue;
-      static_cast<Pair<A>*>(args.pairs)[worker.place(batch.position[u], heads)] = {
-          slope, weight * kept[u]};
+      if (batch.live(u) && worker.lane == 0) pairs[batch.position[u]] = {slope, weight * kept[u]};
     }
   }
   sums.scale(in.scale);
@@ -75,22 +75,24 @@ LFH_KERNEL void edge_pass_kernel(AttentionBackward args, EdgeMerges<typename L::
   const int heads = in.heads;
   const Columns<L> key_columns(worker, heads, in.key_width);
   const Columns<L> value_columns(worker, heads, Joined ? in.key_width : in.value_width);
-  const Pair<A>* all_pairs = static_cast<const Pair<A>*>(args.pairs);
+  const View<L> query(in.query, key_columns), grad(args.grad, value_columns);
+  const Strided<const Pair<A>> all_pairs(args.pairs, worker.head, heads);
+  const A scale = in.scale;
 
   Sums<L> key_sums, value_sums;
-  for (int done = 0; done < worker.length(); done += U) {
-    const Batch<L> batch(args.by_edge, worker, done, true);
+  for (int32_t j = worker.segment.begin; j < worker.segment.end; j += U) {
+    const Batch<L> batch(args.by_edge, worker, j, true);
     Fragment<L> queries[U], grads[U];
-    batch.gather(queries, in.query, key_columns);
-    batch.gather(grads, args.grad, value_columns);
+    batch.gather(queries, query);
+    batch.gather(grads, grad);
     Pair<A> pairs[U] = {};
 #pragma unroll
     for (int u = 0; u < U; ++u) {
-      if (batch.live[u]) pairs[u] = all_pairs[worker.place(batch.position[u], heads)];
+      if (batch.live(u)) pairs[u] = all_pairs[batch.position[u]];
     }
 #pragma unroll
     for (int u = 0; u < U; ++u) {
-      key_sums.add(pairs[u].slope * static_cast<A>(in.scale), queries[u]);
+      key_sums.add(pairs[u].slope * scale, queries[u]);
       (Joined ? key_sums : value_sums).add(pairs[u].weight, grads[u]);
     }
   }

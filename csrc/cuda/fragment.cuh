@@ -17,8 +17,7 @@ struct Layout {
 // A lane's columns in features [rows, heads, width].
 template <class L>
 struct Columns {
-  int64_t first;
-  uint32_t row_width;
+  uint32_t first, row_width;
   int step, room;
 
   LFH_DEVICE Columns(const Worker& worker, int heads, int width, int slice) {
@@ -32,8 +31,18 @@ struct Columns {
       : Columns(worker, heads, width, worker.slice) {}
 
   LFH_DEVICE bool has(int vector) const { return vector * step < room; }
-  LFH_DEVICE int64_t at(uint32_t row, int vector) const {
-    return uint64_t{row} * row_width + first + vector * step;
+};
+
+// Those columns of one tensor.
+template <class L, class Element = const typename L::T>
+struct View : Columns<L> {
+  Strided<Element> rows;
+
+  LFH_DEVICE View(const void* features, const Columns<L>& columns)
+      : Columns<L>(columns), rows(features, columns.first, columns.row_width) {}
+
+  LFH_DEVICE Element* at(int32_t row, int vector) const {
+    return &rows[row] + static_cast<uint32_t>(vector * this->step);
   }
 };
 
@@ -44,12 +53,12 @@ struct Fragment {
   using A = typename L::A;
   std::conditional_t<L::kPack == 1, A, uint4> raw[L::kVectors];
 
-  LFH_DEVICE void load(const void* features, int32_t row, const Columns<L>& columns, bool wanted) {
+  LFH_DEVICE void load(const View<L>& view, int32_t row, bool wanted) {
 #pragma unroll
     for (int v = 0; v < L::kVectors; ++v) {
       raw[v] = {};
-      if (!wanted || !columns.has(v)) continue;
-      const T* address = static_cast<const T*>(features) + columns.at(row, v);
+      if (!wanted || !view.has(v)) continue;
+      const T* address = view.at(row, v);
       if constexpr (L::kPack == 1) {
         raw[v] = widen(*address);
       } else {
@@ -103,10 +112,11 @@ LFH_DEVICE uint32_t narrow_pair(float low, float high) {
 template <class Out, class L, class Value>
 LFH_DEVICE void store(Out* features, int32_t row, const Columns<L>& columns,
                       const Value (&values)[L::kSize]) {
+ const View<L, Out> view(features, columns);
 #pragma unroll
   for (int v = 0; v < L::kVectors; ++v) {
     if (!columns.has(v)) continue;
-    Out* address = features + columns.at(row, v);
+    Out* address = view.at(row, v);
     if constexpr (L::kPack == 1 && sizeof(Out) == 2) {
       *address = narrow<Out>(values[v]);
     } else if constexpr (L::kPack == 1) {
@@ -164,40 +174,5 @@ struct Sums {
     if (maxima) maxima[row * merge.heads + worker.head] = maximum;
   }
 };
-
-// The entries that a lane has in flight. Past the segment's end they are not `live`.
-template <class L>
-struct Batch {
-  bool live[L::kInFlight];
-  int32_t column[L::kInFlight], position[L::kInFlight];
-
-  LFH_DEVICE Batch(const Rows& rows, const Worker& worker, int done, bool positions) {
-#pragma unroll
-    for (int u = 0; u < L::kInFlight; ++u) {
-      const int32_t j = worker.segment.begin + done + u;
-      live[u] = j < worker.segment.end;
-      column[u] = live[u] ? __ldg(rows.columns + j) : 0;
-      position[u] = live[u] && positions ? __ldg(rows.positions + j) : 0;
-    }
-  }
-
-  LFH_DEVICE void gather(Fragment<L> (&into)[L::kInFlight], const void* features,
-                         const Columns<L>& columns) const {
-#pragma unroll
-    for (int u = 0; u < L::kInFlight; ++u) into[u].load(features, column[u], columns, live[u]);
-  }
-};
-
-// Adds a slice's share of each entry's dot product. Slices are separate launches, so in order.
-template <class L>
-LFH_DEVICE void add_over_slices(typename L::A* out, const typename L::A (&dots)[L::kInFlight],
-                                const Worker& worker, const Batch<L>& batch, int heads) {
-#pragma unroll
-  for (int u = 0; u < L::kInFlight; ++u) {
-    if (!batch.live[u] || worker.lane) continue;
-    const int64_t place = worker.place(batch.position[u], heads);
-    out[place] = worker.slice ? out[place] + dots[u] : dots[u];
-  }
-}
 
 }  // namespace lfh::cuda

@@ -7,7 +7,8 @@
 #include "common/kernels.h"
 #include "cuda/tuning.h"
 
-#define LFH_KERNEL __global__ __launch_bounds__(kBlockThreads)
+// Without a stated number of blocks, ptxas saves registers by issuing the loads one at a time.
+#define LFH_KERNEL __global__ __launch_bounds__(kBlockThreads, 1)
 #define LFH_DEVICE __device__ __forceinline__
 
 namespace lfh::cuda {

@@ -3,7 +3,7 @@
 
 #include <initializer_list>
 
-#include "cuda/fragment.cuh"
+#include "cuda/batch.cuh"
 
 namespace lfh::cuda {
 
@@ -72,12 +72,15 @@ Geometry arrange_features(const Rows& rows, int64_t heads, int64_t width, bool m
                  slice >= row_width ? heads * slices : slice / smaller(tile, width));
 }
 
+inline Geometry one_slice(const Geometry& all) {
+  return arrange(all.segments, all.lane_bits, all.tiles / all.slices.value, 1, all.together.value);
+}
+
 // Calls visit with a geometry for each slice of the heads, for kernels that add up over slices.
 template <class Visit>
 void for_each_slice(const Geometry& all, Visit visit) {
-  const uint32_t heads = all.tiles / all.slices;
-  Geometry one = arrange(all.segments, all.lane_bits, heads, 1, all.together);
-  for (; one.first_slice < all.slices; ++one.first_slice) visit(one);
+  Geometry one = one_slice(all);
+  for (; one.first_slice < all.slices.value; ++one.first_slice) visit(one);
 }
 
 }  // namespace lfh::cuda

@@ -15,13 +15,11 @@ LFH_DEVICE double exp_of(double x) { return exp(x); }
 // Every lane of a group gets the group's result, with the same bits.
 template <class A, int Count, class Join>
 LFH_DEVICE void across_lanes(A (&values)[Count], int lanes, Join join) {
+#pragma unroll 1
+  for (int distance = lanes / 2; distance; distance /= 2) {
 #pragma unroll
-  for (int distance = kWarp / 2; distance; distance /= 2) {
-    if (distance < lanes) {
-#pragma unroll
-      for (int i = 0; i < Count; ++i) {
-        values[i] = join(values[i], __shfl_xor_sync(kWholeWarp, values[i], distance));
-      }
+    for (int i = 0; i < Count; ++i) {
+      values[i] = join(values[i], __shfl_xor_sync(kWholeWarp, values[i], distance));
     }
   }
 }
@@ -45,14 +43,34 @@ LFH_DEVICE A lane_max(A value, int lanes) {
   return values[0];
 }
 
+// Divides numbers below 2^31 by a multiplication. A short row costs less than three divisions.
+struct Divisor {
+  uint32_t value, multiplier, shift = 0;
+
+  explicit Divisor(uint32_t divisor) : value(larger(divisor, 1u)) {
+    while (uint64_t{1} << shift < value) ++shift;
+    multiplier = (((uint64_t{1} << shift) - value) << 32) / value + 1;
+  }
+
+  // Returns the quotient, and leaves the remainder in `number`.
+  LFH_DEVICE uint32_t take_from(uint32_t& number) const {
+    const uint32_t quotient = (__umulhi(number, multiplier) + number) >> shift;
+    number -= quotient * value;
+    return quotient;
+  }
+};
+
 // Tiles are taken `together` at a time: one pass over all segments, then the next.
 struct Geometry {
   int lane_bits;
-  uint32_t tiles, together;
-  uint32_t slices, first_slice;  // of each head, in this launch
-  uint32_t segments, blocks_per_pass;
+  uint32_t segments, tiles;
+  Divisor together, blocks_per_pass;
+  Divisor slices;  // of each head, in this launch
+  uint32_t first_slice;
 
-  int64_t blocks() const { return int64_t{blocks_per_pass} * ceil_div(tiles, together); }
+  int64_t blocks() const {
+    return segments ? int64_t{blocks_per_pass.value} * ceil_div(tiles, together.value) : 0;
+  }
 };
 
 inline int bits_for(int64_t lanes) {
@@ -65,15 +83,41 @@ inline Geometry arrange(int64_t segments, int lane_bits, int64_t heads, int64_t 
                         int64_t together) {
   together = larger<int64_t>(1, smaller(together, heads * slices));
   // Kernels count groups in 32 bits.
-  together = smaller<int64_t>(together, larger<int64_t>(1, INT32_MAX / (segments + 1)));
-  Geometry geometry{lane_bits};
-  geometry.tiles = heads * slices;
-  geometry.together = together;
-  geometry.slices = slices;
-  geometry.segments = segments;
-  geometry.blocks_per_pass = ceil_div<int64_t>(segments * together, kBlockThreads >> lane_bits);
-  return geometry;
+  together = smaller<int64_t>(together, larger<int64_t>(1, (INT32_MAX - kBlockThreads) / (segments + 1)));
+  const int64_t blocks = ceil_div<int64_t>(segments * together, kBlockThreads >> lane_bits);
+  return {lane_bits, uint32_t(segments), uint32_t(heads * slices), Divisor(together), Divisor(blocks), Divisor(slices), 0};
 }
+
+// Hides where a value came from. Otherwise the compiler recomputes it for each gathered row.
+template <class T>
+LFH_DEVICE T opaque(T value) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::is_pointer_v<T>) {
+    asm("" : "+l"(value));
+    __builtin_assume(__isGlobal(value));
+  } else {
+    asm("" : "+r"(value));
+  }
+#endif
+  return value;
+}
+
+// One column of a matrix in memory, so that a row's address is a single multiply-add.
+template <class T>
+struct Strided {
+  using Byte = std::conditional_t<std::is_const_v<T>, const char, char>;
+  Byte* first;
+  uint32_t stride;
+
+  // `data` may be absent, and is then never indexed.
+  LFH_DEVICE Strided(const void* data, uint32_t column, uint32_t row_width, uint32_t size = sizeof(T))
+      : first(opaque(reinterpret_cast<Byte*>(reinterpret_cast<uintptr_t>(data) + column * size))),
+        stride(opaque(row_width * size)) {}
+
+  LFH_DEVICE T& operator[](uint32_t row) const {
+    return *reinterpret_cast<T*>(first + uint64_t{row} * stride);
+  }
+};
 
 struct Worker {
   Segment segment;
@@ -89,33 +133,25 @@ struct Worker {
   }
   // The group's lane that writes what all of them know.
   LFH_DEVICE bool leads() const { return active && lane == 0 && slice == 0; }
-  // A loop that shuffles runs this long in every lane.
-  LFH_DEVICE int longest_in_warp() const { return lane_max(length(), kWarp); }
+  // A loop that shuffles goes on in every lane while this holds in any.
+  LFH_DEVICE bool warp_has_more(int32_t next) const {
+    return __any_sync(kWholeWarp, next < segment.end);
+  }
 };
 
 // The segments are the hubs' chunks, first so that they do not finish last, then the rows.
 LFH_DEVICE Worker locate(const Rows& rows, const Geometry& geometry) {
-  uint32_t block = blockIdx.x, tile = 0;
-  if (geometry.together < geometry.tiles) {
-    tile = block / geometry.blocks_per_pass * geometry.together;
-    block %= geometry.blocks_per_pass;
-  }
-  uint32_t item =
-      block * (kBlockThreads >> geometry.lane_bits) + (threadIdx.x >> geometry.lane_bits);
-  if (geometry.together > 1) {
-    tile += item % geometry.together;
-    item /= geometry.together;
-  }
+  uint32_t block = blockIdx.x;
+  const uint32_t pass = geometry.blocks_per_pass.take_from(block);
+  uint32_t tile = block * (kBlockThreads >> geometry.lane_bits) + (threadIdx.x >> geometry.lane_bits);
+  const uint32_t item = geometry.together.take_from(tile);
+  tile += pass * geometry.together.value;
   Worker worker{{0, 0, 0, -1}};
   worker.lanes = 1 << geometry.lane_bits;
   worker.lane = threadIdx.x & (worker.lanes - 1);
   if (item >= geometry.segments || tile >= geometry.tiles) return worker;
-  worker.head = tile;
-  worker.slice = geometry.first_slice;
-  if (geometry.slices > 1) {
-    worker.head = tile / geometry.slices;
-    worker.slice = tile % geometry.slices;
-  }
+  worker.head = geometry.slices.take_from(tile);
+  worker.slice = geometry.first_slice + tile;
   if (item < static_cast<uint32_t>(rows.num_chunks)) {
     worker.segment = rows.chunk(item);
     worker.active = true;

@@ -7,7 +7,7 @@ from .._native import DTYPE_CODES
 from .._rows import COUNT, NNZ, Rows
 from ..incidence import Incidence
 
-WIDEST_ROW = 2**30
+WIDEST_ROW = 2**27
 
 
 def rows_of(inc: Incidence) -> tuple[Rows, Rows]:

@@ -8,7 +8,7 @@ from .. import _native
 from .._rows import NUM_CHUNKS
 from ..incidence import Incidence
 from . import reference
-from ._checks import check_tensor, rows_of
+from ._checks import WIDEST_ROW, check_tensor, rows_of
 from ._operation import BY_NODE, Operation, Run, Tensors
 
 
@@ -24,6 +24,8 @@ def softmax(logits: Tensor, inc: Incidence) -> Tensor:
             f"logits has shape {list(logits.shape)}; expected [{inc.nnz}] or [{inc.nnz}, H], "
             "a row for each incidence"
         )
+    if _heads(logits) > WIDEST_ROW:
+        raise ValueError(f"logits has {_heads(logits):,} heads; the limit is {WIDEST_ROW:,}")
     if _heads(logits) == 0 or not _native.serves(logits):
         return reference.softmax(logits, inc)
     return _softmax(logits, *by_node)[0]

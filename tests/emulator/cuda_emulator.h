@@ -119,6 +119,15 @@ T shuffle(unsigned mask, T value, int from, const void* site) {
 #define __shfl_xor_sync(mask, value, distance) __shfl_sync(mask, value, threadIdx.x ^ (distance))
 #define __expf std::exp
 
+inline bool __any_sync(unsigned mask, bool vote) {
+  const int parity = emulator::lanes[threadIdx.x % emulator::kLanes].shuffles % 2;
+  __shfl_sync(mask, uint64_t{vote}, 0);
+  for (const emulator::Lane& lane : emulator::lanes) vote |= lane.offered[parity] != 0;
+  return vote;
+}
+
+inline uint32_t __umulhi(uint32_t a, uint32_t b) { return uint64_t{a} * b >> 32; }
+
 template <class T>
 T __ldg(const T* address) {
   return *address;

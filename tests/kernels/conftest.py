@@ -74,7 +74,7 @@ def backend(request, monkeypatch):
         extension.use_instruction_set(name)
     # This mode fills fresh tensors with NaN, so an element that no kernel wrote shows.
     torch._C._set_deterministic_algorithms(
-        not request.config.getoption("--no-poison"), warn_only=True
+        True, warn_only=True
     )
     yield name
     torch._C._set_deterministic_algorithms(False)

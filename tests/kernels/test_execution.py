@@ -10,7 +10,7 @@ from torch.utils._pytree import tree_leaves
 
 from lfh_ext import Incidence, kernels
 
-from .cases import CALLS, Problem, assert_near, evaluate, leaves, with_gradients
+from .cases import CALLS, DTYPES, TOLERANCE, Problem, assert_near, evaluate, leaves, with_gradients
 
 each_call = pytest.mark.parametrize("name", CALLS)
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
@@ -103,6 +103,18 @@ def test_more_than_two_to_the_31_elements(device):
         assert (out == value).all()
         assert torch.autograd.grad(out.sum(), x)[0][-3:, 0, -1].tolist() == grads
     assert kernels.attention(x, small, inc)[-3:, 0, -1].tolist() == [0, 2, 2]
+
+
+@needs_gpu
+@each_call
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_cuda_agrees_with_the_cpu_in_every_layout(name, dtype):
+    """Launches every compiled kernel with little else, so compute-sanitizer runs this one."""
+    for width in (5, 16, 64, 304):
+        problem = Problem(hub=1100, width=width)
+        call = CALLS[name](problem)
+        actual, expected = (evaluate(call, problem.incidence(d), dtype) for d in ("cuda", "cpu"))
+        assert_near(actual, expected, TOLERANCE[dtype])
 
 
 def gpu_step(name):
