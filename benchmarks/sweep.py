@@ -20,14 +20,16 @@ from lfh_ext import _native
 STAGES = {
     "shape": [{"vectors": v, "in_flight": u} for v, u in product((1, 2), (1, 2, 4, 8))],
     "slices": [{"slice_bytes": size} for size in (64, 128, 256, 512, 1 << 30)],
-    "hubs": [{"chunk_length": length} for length in (16, 32, 64, 128, 256, 512, 2048)],
+    "hubs": [{"chunk_length": length} for length in (16, 32, 64, 128, 512)],
+    "staging": [{"staging_threshold": nnz} for nnz in (1, 2**31 - 1)],
 }
 STRUCTURES = [
     "uniform-400k",
     "powerlaw-400k",
     "short-2M",
     "uniform-2M",
-    "powerlaw-10M", "uniform-10M",
+    "powerlaw-10M",
+    "uniform-10M",
 ]
 SHAPES = [(16, 1), (64, 1), (128, 4), (256, 4), (512, 2)]
 REPEATS = 3
@@ -35,7 +37,9 @@ REPEATS = 3
 
 def kernel_times(workload: Workload, choices: list[dict[str, int]]) -> list[dict[str, float]]:
     """For each choice, the microseconds on the GPU of each of our kernels, forward and backward."""
-    with torch.autograd.profiler.profile(use_device="cuda", use_cpu=False, use_kineto=True) as trace:
+    with torch.autograd.profiler.profile(
+        use_device="cuda", use_cpu=False, use_kineto=True
+    ) as trace:
         for choice in [{}, *choices]:  # The first warms up.
             _native.extension.override_cuda_tuning(**choice)
             contender = workload.contender(OURS)

@@ -3,6 +3,7 @@
 #include <pybind11/stl.h>
 
 #include "common/kernels.h"
+#include "cuda/compress.h"
 #include "cuda/tuning.h"
 #include "host/compress.h"
 #include "host/isa.h"
@@ -41,12 +42,17 @@ class Arguments {
       static const py::handle name = PyUnicode_InternFromString("element_size");
       return {address_of(item), !item.is_none() && call_for_integer(item, name) == 2};
     } else if constexpr (std::is_same_v<T, Rows>) {
-      const int32_t* offsets = address_of<int32_t>(item);
-      const auto [count, others, nnz, chunk_length, num_chunks, longest] =
-          next<std::array<int32_t, 6>>();
-      const int32_t *columns = offsets + count + 1, *positions = columns + nnz;
-      return {offsets, columns, positions,    positions + nnz, count,
-              others,  nnz,     chunk_length, num_chunks,      longest};
+      const int32_t* buffer = address_of<int32_t>(item);
+      const auto [count, others, nnz, chunk_length, num_chunks, longest, shuffled] =
+          next<std::array<int32_t, 7>>();
+      return {{buffer, count, nnz, chunk_length},
+              count,
+              others,
+              nnz,
+              chunk_length,
+              num_chunks,
+              longest,
+              shuffled};
     } else {
       return item.cast<T>();
     }
@@ -86,12 +92,14 @@ void dispatch(const Args& args, const Launch& launch) {
   if (launch.device >= 0) return cuda::run(args, launch);
 #endif
 #ifdef LFH_WITH_CPU
-  if (launch.device < 0) {
+  if constexpr (!std::is_same_v<Args, cuda::Compress>) {
+    if (launch.device < 0) {
 #ifdef __x86_64__
-    if (current_isa() == Isa::kAvx512) return avx512::run(args, launch);
-    if (current_isa() == Isa::kAvx2) return avx2::run(args, launch);
+      if (current_isa() == Isa::kAvx512) return avx512::run(args, launch);
+      if (current_isa() == Isa::kAvx2) return avx2::run(args, launch);
 #endif
-    return baseline::run(args, launch);
+      return baseline::run(args, launch);
+    }
   }
 #endif
   throw std::runtime_error("this build has no kernels for the device");
@@ -110,7 +118,7 @@ void define_kernel(py::module_& module, const char* name) {
 }  // namespace
 
 PYBIND11_MODULE(LFH_MODULE, module) {
-  define_kernel<Aggregate, 12>(module, "aggregate");
+  define_kernel<Aggregate, 13>(module, "aggregate");
   define_kernel<AggregateMax, 8>(module, "aggregate_max");
   define_kernel<AggregateMaxBackward, 10>(module, "aggregate_max_backward");
   define_kernel<Scores, 6>(module, "scores");
@@ -118,6 +126,8 @@ PYBIND11_MODULE(LFH_MODULE, module) {
   define_kernel<Center, 7>(module, "center");
   define_kernel<Attention, 7>(module, "attention");
   define_kernel<AttentionBackward, 11>(module, "attention_backward");
+
+  define_kernel<cuda::Compress, 9>(module, "compress_sorted");
 
   module.def("id_ranges", [](py::handle index, int64_t nnz) {
     return id_ranges(address_of<int64_t>(index), nnz);
@@ -127,8 +137,8 @@ PYBIND11_MODULE(LFH_MODULE, module) {
     const int64_t* ids = address_of<int64_t>(index);
     const std::array packed{address_of<int32_t>(by_node), address_of<int32_t>(by_edge)};
     const py::gil_scoped_release unlocked;
-    const auto [nodes, edges] = compress(ids, nnz, counts, packed, chunk_length, threads);
-    return std::array{nodes.num_chunks, nodes.longest, edges.num_chunks, edges.longest};
+    return bit_cast<std::array<std::array<int32_t, 4>, 2>>(
+        compress(ids, nnz, counts, packed, chunk_length, threads));
   });
 
   module.def("instruction_sets", supported_isas);
@@ -141,9 +151,9 @@ PYBIND11_MODULE(LFH_MODULE, module) {
   module.def("cuda_chunk_length", cuda::chunk_length);
   module.def(
       "override_cuda_tuning",
-      [](int vectors, int in_flight, int slice_bytes, int chunk_length) {
-        cuda::overrides = {vectors, in_flight, slice_bytes, chunk_length};
+      [](int vectors, int in_flight, int slice_bytes, int chunk_length, int staging_threshold) {
+        cuda::overrides = {vectors, in_flight, slice_bytes, chunk_length, staging_threshold};
       },
       py::arg("vectors") = 0, py::arg("in_flight") = 0, py::arg("slice_bytes") = 0,
-      py::arg("chunk_length") = 0);
+      py::arg("chunk_length") = 0, py::arg("staging_threshold") = 0);
 }

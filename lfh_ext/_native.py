@@ -17,12 +17,17 @@ if forced := os.environ.get("LFH_EXT_ISA"):
     extension.use_instruction_set(forced)
 
 DTYPE_CODES = {torch.float32: 0, torch.float64: 1, torch.bfloat16: 2, torch.float16: 3}
+WIDEST_FUSED_CUDA_HEAD: int = extension.cuda_widest_fused_head
 _CUDA_IS_NVIDIA = torch.version.hip is None
 
 
+def on_gpu(tensor: Tensor) -> bool:
+    """Whether the CUDA kernels are meant for this tensor's device."""
+    return tensor.is_cuda and _CUDA_IS_NVIDIA
+
+
 def serves(tensor: Tensor) -> bool:
-    """Whether native kernels are meant for this tensor's device."""
-    return tensor.is_cpu or (tensor.is_cuda and _CUDA_IS_NVIDIA)
+    return tensor.is_cpu or on_gpu(tensor)
 
 
 def accumulator(dtype: torch.dtype) -> torch.dtype:
@@ -39,19 +44,19 @@ def run(kernel: str, like: Tensor, fields: tuple[Any, ...], workspace: int | Non
     dtype = like.dtype
     if workspace is not None:
         fields += (like.new_empty(workspace, dtype=accumulator(dtype)) if workspace else None,)
-    function = getattr(extension, kernel)
+    function, code = getattr(extension, kernel), DTYPE_CODES.get(dtype, 0)
     if like.is_cpu:
         # Asked each time: a new Python thread does not inherit the setting.
-        function(DTYPE_CODES[dtype], -1, torch.get_num_threads(), fields)
+        function(code, -1, torch.get_num_threads(), fields)
         return
     require_cuda_build()
     device = like.get_device()
     stream = torch._C._cuda_getCurrentRawStream(device)
     if device == torch._C._cuda_getDevice():
-        function(DTYPE_CODES[dtype], device, stream, fields)
+        function(code, device, stream, fields)
     else:
         with torch.cuda.device(device):
-            function(DTYPE_CODES[dtype], device, stream, fields)
+            function(code, device, stream, fields)
 
 
 def require_cuda_build() -> None:
@@ -60,19 +65,6 @@ def require_cuda_build() -> None:
             "this lfh_ext was built without CUDA. Put nvcc on the PATH, then in the checkout run "
             "`LFH_EXT_CUDA=1 pip install --force-reinstall --no-deps .`"
         )
-
-
-_WIDEST_CUDA_HEAD: int = extension.cuda_widest_fused_head
-
-
-def fuses_attention(query: Tensor, width: int) -> bool:
-    """Whether heads of this width fit the fused attention kernel of the query's device."""
-    return query.is_cpu or width <= _WIDEST_CUDA_HEAD
-
-
-def chunk_length(index: Tensor) -> int:
-    """The row length above which the kernels of this index's device split a row."""
-    return 256 if index.is_cpu else int(extension.cuda_chunk_length(index.shape[1]))
 
 
 def describe() -> dict[str, str]:

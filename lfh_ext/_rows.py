@@ -11,16 +11,17 @@ LIMIT = 2_000_000_000
 """The most nodes, hyperedges or incidences: kernels index them in 32 bits."""
 
 # The places in `Rows.sizes` that kernels' wrappers read.
-COUNT, NNZ, NUM_CHUNKS = 0, 2, 4
+COUNT, NNZ, NUM_CHUNKS, SHUFFLED = 0, 2, 4, 6
+_CPU_CHUNK_LENGTH = 256
 
 
 class Rows(NamedTuple):
     """One compressed order, as csrc/common/rows.h describes it."""
 
     packed: Tensor
-    """int32: offsets, columns, positions and the hubs' chunks, one after another."""
+    """int32: the buffer of its arrays."""
     sizes: tuple[int, ...]
-    """Rows, rows of the other side, nnz, chunk length, chunks, and the longest row's length."""
+    """Its numbers, in the order of the struct's fields."""
 
     def offsets(self) -> Tensor:
         return self.packed[: self.sizes[COUNT] + 1]
@@ -34,64 +35,61 @@ class Rows(NamedTuple):
 
 def compress(index: Tensor, num_nodes: int, num_edges: int) -> tuple[Rows, Rows]:
     """The rows by node and by hyperedge of a contiguous int64 index [2, nnz]."""
-    nnz, chunk_length = index.shape[1], _native.chunk_length(index)
-    sort = _counting_sort if index.is_cpu else sort_with_torch
-    by_node, by_edge, found = sort(index, (num_nodes, num_edges), chunk_length)
-    return (
-        Rows(by_node, (num_nodes, num_edges, nnz, chunk_length, *found[:2])),
-        Rows(by_edge, (num_edges, num_nodes, nnz, chunk_length, *found[2:])),
+    counts = (num_nodes, num_edges)
+    if _native.on_gpu(index):
+        return _on_gpu(index, counts)
+    by_node, by_edge = _on_cpu(index.cpu(), counts)
+    if index.is_cpu:
+        return by_node, by_edge
+    device = index.device
+    return Rows(by_node.packed.to(device), by_node.sizes), Rows(
+        by_edge.packed.to(device), by_edge.sizes
     )
 
 
-def _most_chunks(nnz: int, chunk_length: int) -> int:
-    return 2 * nnz // chunk_length
-
-
-def _counting_sort(
-    index: Tensor, counts: tuple[int, int], chunk_length: int
-) -> tuple[Tensor, Tensor, list[int]]:
+def _buffer(index: Tensor, count: int, chunk_length: int, arrays: int) -> Tensor:
+    """Room for offsets, `arrays` of nnz, and as many chunks as there could be."""
     nnz = index.shape[1]
+    size = count + 1 + arrays * nnz + 2 * (2 * nnz // chunk_length)
+    return index.new_empty(size, dtype=torch.int32)
+
+
+def _on_cpu(index: Tensor, counts: tuple[int, int]) -> tuple[Rows, Rows]:
+    nnz, length = index.shape[1], _CPU_CHUNK_LENGTH
     if nnz:
         _check_ranges(_native.extension.id_ranges(index, nnz), counts)
-    rest = 1 + 2 * nnz + 2 * _most_chunks(nnz, chunk_length)
-    by_node = index.new_empty(counts[0] + rest, dtype=torch.int32)
-    by_edge = index.new_empty(counts[1] + rest, dtype=torch.int32)
-    found = _native.extension.compress(
-        index, nnz, counts, by_node, by_edge, chunk_length, torch.get_num_threads()
-    )
-    return by_node, by_edge, found
+    packed = [_buffer(index, count, length, arrays=2) for count in counts]
+    facts = _native.extension.compress(index, nnz, counts, *packed, length, torch.get_num_threads())
+    return _both_orders(packed, counts, nnz, [length, length], facts)
 
 
-def sort_with_torch(
-    index: Tensor, counts: tuple[int, int], chunk_length: int
-) -> tuple[Tensor, Tensor, list[int]]:
-    """Works on any device. Bad ids cannot fault it, so one transfer at the end serves for all."""
-    nnz = index.shape[1]
-    ids = index.int()
-    steps = torch.arange(
-        max(*counts, _most_chunks(nnz, chunk_length)) + 1, dtype=torch.int32, device=index.device
+def _on_gpu(index: Tensor, counts: tuple[int, int]) -> tuple[Rows, Rows]:
+    """Bad ids cannot fault the kernel, so one transfer at the end serves validation too."""
+    nnz, ids = index.shape[1], index.int().unbind()
+    lengths = [_native.extension.cuda_chunk_length(nnz, count) for count in counts]
+    found = index.new_zeros((2, 4), dtype=torch.int32)
+    packed = []
+    for side, (count, length) in enumerate(zip(counts, lengths, strict=True)):
+        packed.append(_buffer(index, count, length, arrays=3))
+        inputs = (index[side], ids[1 - side], *ids[side].sort(stable=True), nnz, count, length)
+        _native.run("compress_sorted", index, (*inputs, packed[side], found[side]))
+    facts = found.tolist()
+    if any(out_of_range for *_, out_of_range in facts):
+        _check_ranges(torch.stack(index.aminmax(dim=1), dim=1).flatten().tolist(), counts)
+    return _both_orders(packed, counts, nnz, lengths, facts)
+
+
+def _both_orders(
+    packed: list[Tensor],
+    counts: tuple[int, int],
+    nnz: int,
+    lengths: list[int],
+    facts: list[list[int]],
+) -> tuple[Rows, Rows]:
+    return (
+        Rows(packed[0], (*counts, nnz, lengths[0], *facts[0][:3])),
+        Rows(packed[1], (*counts[::-1], nnz, lengths[1], *facts[1][:3])),
     )
-    slots = steps[: _most_chunks(nnz, chunk_length)]
-    packed, facts = [], []
-    for keys, others, count in zip(ids, (ids[1], ids[0]), counts, strict=True):
-        keys, positions = keys.sort(stable=True)
-        offsets = torch.searchsorted(keys, steps[: count + 1], out_int32=True)
-        # One empty row is added, which the slots beyond the last chunk fall to.
-        lengths = offsets.diff(append=offsets[-1:])
-        chunks = (lengths + (chunk_length - 1)) // chunk_length * (lengths > chunk_length)
-        ends = chunks.cumsum(0, dtype=torch.int32)
-        hubs = torch.searchsorted(ends[:-1], slots, right=True, out_int32=True)
-        begins = offsets[hubs] + (slots - (ends - chunks)[hubs]) * chunk_length
-        table = torch.stack([hubs, begins], dim=1).flatten()
-        packed.append(torch.cat([offsets, others[positions], positions.int(), table]))
-        facts += [ends[-1], lengths.max()]
-    summary = torch.stack(facts)
-    if nnz:
-        summary = torch.cat([summary, torch.stack([*index[0].aminmax(), *index[1].aminmax()])])
-    found = summary.tolist()
-    if nnz:
-        _check_ranges(found[4:], counts)
-    return packed[0], packed[1], found[:4]
 
 
 def _check_ranges(ranges: list[int], counts: tuple[int, int]) -> None:

@@ -4,4 +4,4 @@ import os
 import warnings
 
 os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # The profiler would log each start and stop.
-warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta|Synchronization debug")
+warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant)|Synchronization debug")

@@ -239,8 +239,9 @@ class TurboGNN(Peer):
         graph = turbo_gnn.AdjacencyForwardBackwardWithNodeBuckets.from_edge_list(
             torch.stack([self.columns, self.rows]), max(self.shape), -1, torch.int32
         )
+        # It gathers what it calls Q, and a row's own vector is its K.
         return lambda query, key: turbo_gnn.graph_transformer_aggr(
-            graph, query, query, key, key, key.shape[2] ** -0.5
+            graph, query, key, query, key, key.shape[2] ** -0.5
         )
 
 

@@ -32,12 +32,14 @@ struct Aggregate {
   int64_t heads, width;
   const void* source;
   Scalars weight;            // [nnz, heads], optional
-  const void* source_scale;  // Acc [num_columns, heads], optional: multiplies each source row
+  const void* source_scale;  // Acc [num_columns, heads], optional: multiplies the weights
   bool mean;
   void* out;        // optional if `own` is given
   void* row_scale;  // Acc [count, heads], optional: what the mean multiplied by
   const void* own;  // [count, heads, width], optional
-  void* dots;       // Acc [nnz, heads]: <own[row], scaled source[column]>
+  void* dots;       // Acc [nnz, heads]: <own[row], source[column]>
+  void* staging;    // Acc [2, nnz, heads] with `own`, else [nnz, heads]; a GPU needs it with
+  // `source_scale` or shuffled rows
   void* workspace;
 };
 
@@ -80,13 +82,13 @@ struct Softmax {
 };
 
 // The backward pass of dividing by a row's total, with t = the row's sum of weight * grad.
-// A softmax: out = weight * (grad - t), all T. A mean: out = grad - row_scale * t, all Acc.
+// A softmax: out = weight * (grad - t), all T. A mean: out = s * (grad - s * t), all Acc.
 struct Center {
   Rows rows;
   int64_t heads;
   Scalars weight;
   const void* grad;
-  const void* row_scale;  // a mean only
+  const void* row_scale;  // s; a mean only
   void* out;              // may be grad
   void* workspace;
 };

@@ -11,15 +11,34 @@ struct Segment {
   int32_t row, begin, end, slot;
 };
 
-struct Rows {
-  const int32_t* offsets;    // [count + 1]
-  const int32_t* columns;    // [nnz] the row of the other side that each entry gathers
-  const int32_t* positions;  // [nnz] each entry's place in the caller's order
-  const int32_t* chunks;     // [num_chunks, 2] row and first entry, a hub's chunks side by side
+// The arrays of one order, which lie in one buffer.
+template <class Int>
+struct Packed {
+  Int* offsets;    // [count + 1]
+  Int* columns;    // [nnz] the row of the other side that each entry gathers
+  Int* positions;  // [nnz] each entry's place in the caller's order
+  Int* chunks;     // [num_chunks, 2] row and first entry, a hub's chunks side by side
+  Int* entries;    // [nnz] the inverse of `positions`, on a GPU only
+
+  LFH_INLINE Packed(Int* buffer, int64_t count, int64_t nnz, int64_t chunk_length)
+      : offsets(buffer),
+        columns(offsets + count + 1),
+        positions(columns + nnz),
+        chunks(positions + nnz),
+        entries(chunks + 2 * (2 * nnz / chunk_length)) {}
+};
+
+// What building an order finds out.
+struct RowFacts {
+  int32_t num_chunks, longest;
+  int32_t shuffled;  // 0 where the caller's order is this one
+  int32_t out_of_range;
+};
+
+struct Rows : Packed<const int32_t> {
   int32_t count, num_columns, nnz;
   int32_t chunk_length;  // a longer row is a hub
-  int32_t num_chunks;
-  int32_t longest;
+  int32_t num_chunks, longest, shuffled;
 
   LFH_INLINE int32_t length(int32_t row) const { return offsets[row + 1] - offsets[row]; }
 

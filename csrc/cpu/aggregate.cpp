@@ -39,7 +39,6 @@ void compute(const Aggregate& args, const Launch& launch) {
     if (args.own) {
       const T* own = static_cast<const T*>(args.own) + block.first_row * row_width;
       tiles.dot(block, args.out ? cached(source) : source, own, values);
-      apply_source_scale(block, values);
       scatter(rows, block, heads, values, static_cast<A*>(args.dots));
     }
   });

@@ -66,10 +66,11 @@ void compute(const Center& args, const Launch& launch) {
       }
       if (partial) return store(merge.values + block.slot * heads + at, total);
       if (merged >= 0) total = load<n>(merge.values + merged + at);
-      if (row_scale) total *= load<n>(row_scale + block.first_row * heads + at);
+      const auto scale =
+          row_scale ? load<n>(row_scale + block.first_row * heads + at) : Vec<A, n>{} + 1;
       for (int64_t i = begin; i < end; i += heads) {
-        const auto centered = load<n>(grads + i) - total;
-        store(grads + i, row_scale ? centered : centered * load<n>(weights + i));
+        const auto centered = load<n>(grads + i) - scale * total;
+        store(grads + i, centered * (row_scale ? scale : load<n>(weights + i)));
       }
     });
     if (partial) return;

@@ -46,23 +46,26 @@ LFH_KERNEL void max_kernel(AggregateMax args, Geometry geometry) {
 }
 
 template <class T>
-LFH_KERNEL void merge_max_kernel(AggregateMax args, int64_t stride) {
-  const Join join = locate_join(args.rows, args.heads, stride);
+LFH_KERNEL void merge_max_kernel(AggregateMax args, Geometry geometry, int level) {
+  const Worker worker = locate(args.rows, geometry);
+  const Join join(args.rows, worker, level);
   if (join.parts == 0) return;
   const MaxPartials<T> partials(args);
-  const int64_t step = stride * args.heads * args.width;
-  for (int64_t d = threadIdx.x % kWarp; d < args.width; d += kWarp) {
-    const int64_t first = (join.slot * args.heads + join.head) * args.width + d;
+  const int64_t step = Join::stride_of(level) * args.heads * args.width;
+  for (int64_t d = worker.lane; d < args.width; d += worker.lanes) {
+    const int64_t first = worker.place(worker.segment.slot, args.heads) * args.width + d;
     Acc<T> best = partials.values[first];
     int64_t from = first;
 #pragma unroll 8
     for (int part = 1; part < join.parts; ++part) {
       const Acc<T> value = partials.values[first + part * step];
-      if (beats(value, best)) best = value, from = first + part * step;
+      const bool wins = beats(value, best);
+      best = wins ? value : best;
+      from = wins ? first + part * step : from;
     }
     const int32_t winner = partials.winners[from];
     if (join.last) {
-      const int64_t at = (join.row * args.heads + join.head) * args.width + d;
+      const int64_t at = worker.place(worker.segment.row, args.heads) * args.width + d;
       static_cast<T*>(args.out)[at] = narrow<T>(best);
       if (args.winners) static_cast<int32_t*>(args.winners)[at] = winner;
     } else {
@@ -78,7 +81,8 @@ LFH_DEVICE void load_winners(int32_t (&winners)[L::kSize], const View<L, const i
                              int32_t row, bool wanted) {
   if constexpr (L::kPack == 1) {
 #pragma unroll
-    for (int v = 0; v < L::kSize; ++v) winners[v] = wanted && view.has(v) ? __ldg(view.at(row, v)) : -1;
+    for (int v = 0; v < L::kSize; ++v)
+      winners[v] = wanted && view.has(v) ? __ldg(view.at(row, v)) : -1;
   } else {
 #pragma unroll
     for (int i = 0; i < L::kSize; i += 4) {
@@ -86,7 +90,8 @@ LFH_DEVICE void load_winners(int32_t (&winners)[L::kSize], const View<L, const i
       if (wanted && view.has(i / L::kPack)) {
         four = __ldg(reinterpret_cast<const uint4*>(view.at(row, i / L::kPack) + i % L::kPack));
       }
-      winners[i] = four.x, winners[i + 1] = four.y, winners[i + 2] = four.z, winners[i + 3] = four.w;
+      winners[i] = four.x, winners[i + 1] = four.y, winners[i + 2] = four.z,
+      winners[i + 3] = four.w;
     }
   }
 }
@@ -113,7 +118,8 @@ LFH_KERNEL void route_gradient_kernel(AggregateMaxBackward args, Merge<typename 
     batch.gather(grads, grad);
     weight.load(weights, batch.position, 1);
 #pragma unroll
-    for (int u = 0; u < U; ++u) load_winners(winners[u], all_winners, batch.column[u], batch.live(u));
+    for (int u = 0; u < U; ++u)
+      load_winners(winners[u], all_winners, batch.column[u], batch.live(u));
 #pragma unroll
     for (int u = 0; u < U; ++u) {
 #pragma unroll
@@ -123,7 +129,7 @@ LFH_KERNEL void route_gradient_kernel(AggregateMaxBackward args, Merge<typename 
         dots[u] += won ? own[i] * grads[u][i] : 0;
       }
     }
-    if (args.grad_weight) batch.add_dots(grad_weight, dots, worker);
+    if (args.grad_weight) batch.add_dots(grad_weight, batch.position, dots, worker);
   }
   sums.finish(worker, columns, merge);
 }
@@ -136,14 +142,15 @@ void compute(const AggregateMax& args, const Launch& launch) {
     const Geometry geometry = arrange_features<L>(args.rows, args.heads, args.width, true);
     launch_blocks(launch, geometry.blocks(), max_kernel<L>, args, geometry);
   });
-  launch_levels(launch, merge_max_kernel<T>, args);
+  launch_levels(launch, merge_max_kernel<T>, args, 1);
 }
 
 template <class T>
 void compute(const AggregateMaxBackward& args, const Launch& launch) {
   const Merge<T> merge = plan_merge<T>(args.rows, args.heads, args.width, Merging::kSum,
                                        args.workspace, args.grad_source);
-  const bool is_aligned = aligned<T>(args.width, {args.grad, args.winners, args.source, args.grad_source});
+  const bool is_aligned =
+      aligned<T>(args.width, {args.grad, args.winners, args.source, args.grad_source});
   with_layout<T, kMax>(is_aligned, args.width, [&](auto layout) {
     using L = decltype(layout);
     for_each_slice(

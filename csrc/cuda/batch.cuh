@@ -55,17 +55,17 @@ struct Batch {
   }
 
   // Adds a slice's share of each entry's dot product. Slices are separate launches, so in order.
-  LFH_DEVICE void add_dots(const Strided<typename L::A>& out, typename L::A (&dots)[L::kInFlight],
-                           const Worker& worker) const {
+  LFH_DEVICE void add_dots(const Strided<typename L::A>& out, const int32_t (&ids)[L::kInFlight],
+                           typename L::A (&dots)[L::kInFlight], const Worker& worker) const {
     sum_lanes(dots, worker.lanes);
     if (worker.lane) return;
     if (worker.slice) {
 #pragma unroll
-      for (int u = 0; u < L::kInFlight; ++u) dots[u] += live(u) ? out[position[u]] : 0;
+      for (int u = 0; u < L::kInFlight; ++u) dots[u] += live(u) ? out[ids[u]] : 0;
     }
 #pragma unroll
     for (int u = 0; u < L::kInFlight; ++u) {
-      if (live(u)) out[position[u]] = dots[u];
+      if (live(u)) out[ids[u]] = dots[u];
     }
   }
 };

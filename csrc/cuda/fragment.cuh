@@ -112,7 +112,7 @@ LFH_DEVICE uint32_t narrow_pair(float low, float high) {
 template <class Out, class L, class Value>
 LFH_DEVICE void store(Out* features, int32_t row, const Columns<L>& columns,
                       const Value (&values)[L::kSize]) {
- const View<L, Out> view(features, columns);
+  const View<L, Out> view(features, columns);
 #pragma unroll
   for (int v = 0; v < L::kVectors; ++v) {
     if (!columns.has(v)) continue;

@@ -3,72 +3,70 @@
 namespace lfh::cuda {
 namespace {
 
-template <class T>
-LFH_KERNEL void merge_kernel(Merge<T> merge, int64_t stride) {
+constexpr int kMergedColumns = 4;
+
+template <class T, Merging Kind>
+LFH_KERNEL void merge_kernel(Merge<T> merge, Geometry geometry, int level) {
   using A = Acc<T>;
-  constexpr int kColumns = 4, kInFlight = 8;
-  const Join join = locate_join(merge.rows, merge.heads, stride);
-  if (join.parts == 0) return;
-  const int lane = threadIdx.x % kWarp;
-  const int64_t at = join.slot * merge.heads + join.head, step = stride * merge.heads;
-  const int64_t row = join.row * merge.heads + join.head;
+  const Worker worker = locate(merge.rows, geometry);
+  const Join join(merge.rows, worker, level);
+  const int64_t at = worker.place(worker.segment.slot, merge.heads);
+  const int64_t row = worker.place(worker.segment.row, merge.heads);
+  const int64_t step = Join::stride_of(level) * merge.heads;
+  const int width = merge.width;
 
-  // Lane i holds the statistics of part i.
-  const bool holds = lane < join.parts;
-  A factor = holds, scale = 1;
-  if (merge.maxima) {
-    const A mine = holds ? merge.maxima[at + lane * step] : kLowest<A>;
-    const A maximum = lane_max(mine, kWarp);
-    factor = exp_of(mine - softmax_shift(maximum));
-    if (lane == 0) merge.maxima[at] = maximum;
-    if (lane == 0 && join.last && merge.row_max) merge.row_max[row] = maximum;
+  A maximum = kLowest<A>, total = 0;
+  if constexpr (Kind == Merging::kSoftmax) {
+#pragma unroll 8
+    for (int part = 0; part < join.parts; ++part) {
+      maximum = larger(maximum, merge.maxima[at + part * step]);
+    }
   }
-  if (merge.totals) {
-    const A total = lane_sum(holds ? factor * merge.totals[at + lane * step] : 0, kWarp);
-    scale = reciprocal_or_zero(total);
-    if (lane == 0) merge.totals[at] = total;
-    if (lane == 0 && join.last && merge.row_scale) merge.row_scale[row] = scale;
-  }
-
-  A* values = merge.values + at * merge.width;
-  for (int64_t first = 0; first < merge.width; first += kColumns * kWarp) {
-    A sums[kColumns] = {};
-    for (int done = 0; done < join.parts; done += kInFlight) {
-      A parts[kInFlight][kColumns];
-#pragma unroll
-      for (int u = 0; u < kInFlight; ++u) {
-#pragma unroll
-        for (int c = 0; c < kColumns; ++c) {
-          const int64_t d = first + c * kWarp + lane;
-          const bool live = done + u < join.parts && d < merge.width;
-          parts[u][c] = live ? values[(done + u) * step * merge.width + d] : 0;
-        }
+  // The first round also serves a merge without columns, and lanes without any.
+  for (int column = worker.lane; join.parts && (column == worker.lane || column < width);
+       column += kMergedColumns * worker.lanes) {
+    A sums[kMergedColumns] = {};
+    total = 0;
+    const A* values = merge.values + at * width + column;
+#pragma unroll 4
+    for (int part = 0; part < join.parts; ++part, values += step * width) {
+      A factor = 1;
+      if constexpr (Kind == Merging::kSoftmax) {
+        factor = exp_of(merge.maxima[at + part * step] - softmax_shift(maximum));
       }
+      if constexpr (Kind != Merging::kSum) total += factor * merge.totals[at + part * step];
 #pragma unroll
-      for (int u = 0; u < kInFlight; ++u) {
-        const A weight = __shfl_sync(kWholeWarp, factor, done + u);
-#pragma unroll
-        for (int c = 0; c < kColumns; ++c) sums[c] += weight * parts[u][c];
+      for (int c = 0; c < kMergedColumns; ++c) {
+        sums[c] += factor * (column + c * worker.lanes < width ? values[c * worker.lanes] : 0);
       }
     }
+    const A scale = merge.totals ? reciprocal_or_zero(total) : 1;
 #pragma unroll
-    for (int c = 0; c < kColumns; ++c) {
-      const int64_t d = first + c * kWarp + lane;
-      if (d >= merge.width) continue;
+    for (int c = 0; c < kMergedColumns; ++c) {
+      const int d = column + c * worker.lanes;
+      if (d >= width) continue;
       if (join.last && merge.out) {
-        merge.out[row * merge.width + d] = narrow<T>(scale * sums[c]);
+        merge.out[row * width + d] = narrow<T>(scale * sums[c]);
       } else {
-        values[d] = sums[c];
+        merge.values[at * width + d] = sums[c];
       }
     }
   }
+  // Every lane has read the statistics that are now overwritten.
+  __syncwarp();
+  if (!join.parts || worker.lane) return;
+  if (merge.maxima) merge.maxima[at] = maximum;
+  if (merge.totals) merge.totals[at] = total;
+  if (join.last && merge.row_max) merge.row_max[row] = maximum;
+  if (join.last && merge.row_scale) merge.row_scale[row] = reciprocal_or_zero(total);
 }
 
 }  // namespace
 
 template <class T>
 void merge_hubs(const Merge<T>& merge, const Launch& launch) {
-  launch_levels(launch, merge_kernel<T>, merge);
+  const auto kernel = merge.maxima ? merge_kernel<T, Merging::kSoftmax> : merge.totals ? merge_kernel<T, Merging::kMean> : merge_kernel<T, Merging::kSum>;
+ launch_levels(launch, kernel, merge, kMergedColumns);
 }
 
 template void merge_hubs(const Merge<float>&, const Launch&);

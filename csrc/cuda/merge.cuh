@@ -1,34 +1,39 @@
-// Hubs' chunks are joined by a tree of fixed shape, 32 at a time and in place: one launch a level.
+// Hubs' chunks are joined by a tree of fixed shape, kFanIn at a time and in place: one launch for
+// each level, with a group of lanes for each chunk and head.
 #pragma once
 
 #include "cuda/warp.cuh"
 
 namespace lfh::cuda {
 
-// The warp's share of one level: slots `slot`, `slot + stride`, ... into the first of them.
+constexpr int kFanIn = 32;
+
+// A group's share of one level: its own slot and those `stride` apart, into its own.
 struct Join {
-  int32_t row, slot, head;
-  int parts;  // 0 for a warp with nothing to do
-  bool last;
+  int parts = 0;  // 0 where another group takes this slot
+  bool last = false;
+
+  LFH_DEVICE Join(const Rows& rows, const Worker& worker, int level) {
+    if (!worker.active) return;
+    const int32_t rank = rows.rank(worker.segment), count = rows.siblings(worker.segment);
+    const int64_t stride = stride_of(level);
+    if ((rank & (stride * kFanIn - 1)) || count <= stride) return;
+    parts = smaller(kFanIn, ((count - rank - 1) >> (5 * level)) + 1);
+    last = count <= stride * kFanIn;
+  }
+
+  static_assert(kFanIn == 1 << 5);
+  static LFH_INLINE int64_t stride_of(int level) { return int64_t{1} << (5 * level); }
 };
 
-LFH_DEVICE Join locate_join(const Rows& rows, int64_t heads, int64_t stride) {
-  const int64_t warp = (int64_t{blockIdx.x} * kBlockThreads + threadIdx.x) / kWarp;
-  if (warp >= rows.num_chunks * heads) return {};
-  const Segment chunk = rows.chunk(warp / heads);
-  const int64_t rank = rows.rank(chunk), count = rows.siblings(chunk);
-  if ((rank & (stride * kWarp - 1)) || count <= stride) return {};
-  return {chunk.row, chunk.slot, static_cast<int32_t>(warp % heads),
-          static_cast<int>(smaller<int64_t>(kWarp, ceil_div(count - rank, stride))),
-          count <= stride * kWarp};
-}
-
 template <class Args>
-void launch_levels(const Launch& launch, void (*kernel)(Args, int64_t), const Args& args) {
+void launch_levels(const Launch& launch, void (*kernel)(Args, Geometry, int), const Args& args,
+                   int columns_per_lane) {
   const Rows& rows = args.rows;
-  const int64_t blocks = ceil_div<int64_t>(rows.num_chunks * args.heads, kBlockThreads / kWarp);
-  for (int64_t stride = 1; stride * rows.chunk_length < rows.longest; stride *= kWarp) {
-    launch_blocks(launch, blocks, kernel, args, stride);
+  const int bits = bits_for(ceil_div<int64_t>(args.width, columns_per_lane));
+  const Geometry geometry = arrange(rows.num_chunks, bits, args.heads, 1, args.heads);
+  for (int level = 0; Join::stride_of(level) * rows.chunk_length < rows.longest; ++level) {
+    launch_blocks(launch, geometry.blocks(), kernel, args, geometry, level);
   }
 }
 

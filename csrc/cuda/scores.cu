@@ -43,7 +43,9 @@ void compute(const Scores& args, const Launch& launch) {
     const Geometry all = arrange_features<L>(args.rows, args.heads, args.width, false);
     const Geometry geometry = one_slice(all);
     const int slices = all.slices.value;
-    launch_blocks(launch, geometry.blocks(), slices > 1 ? scores_kernel<L, true> : scores_kernel<L, false>, args, geometry, slices);
+    launch_blocks(launch, geometry.blocks(),
+                  slices > 1 ? scores_kernel<L, true> : scores_kernel<L, false>, args, geometry,
+                  slices);
   });
 }
 

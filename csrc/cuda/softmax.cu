@@ -85,11 +85,11 @@ LFH_KERNEL void center_kernel(Center args, Merge<T> merge, Geometry geometry, bo
     if (worker.leads()) merge.values[worker.place(worker.segment.slot, heads)] = total;
     return;
   }
-  if (row_scale) total *= row_scale[worker.place(worker.segment.row, heads)];
+  const A scale = row_scale ? row_scale[worker.place(worker.segment.row, heads)] : 1;
   for_each_entry(args.rows, worker, heads, [&](int kept, int64_t place) {
-    const A centered = (kept >= 0 ? grads[kept] : grad.at<T>(place)) - total;
+    const A centered = (kept >= 0 ? grads[kept] : grad.at<T>(place)) - scale * total;
     if (row_scale) {
-      static_cast<A*>(args.out)[place] = centered;
+      static_cast<A*>(args.out)[place] = scale * centered;
     } else {
       const A weight = kept >= 0 ? weights[kept] : args.weight.at<T>(place);
       static_cast<T*>(args.out)[place] = narrow<T>(weight * centered);

@@ -14,11 +14,11 @@ struct Choice {
 
 // By family, then for float32 and for the 16-bit types.
 constexpr Choice kChoices[][2] = {
-    {{2, 4}, {1, 4}},  // kAggregate
-    {{2, 2}, {1, 4}},  // kAggregateBackward
+    {{2, 2}, {2, 2}},  // kAggregate
+    {{2, 2}, {2, 2}},  // kAggregateBackward
     {{2, 4}, {1, 4}},  // kScores
-    {{2, 2}, {1, 4}},  // kAttention
-    {{2, 2}, {1, 4}},  // kNodePass
+    {{2, 2}, {2, 2}},  // kAttention
+    {{2, 2}, {1, 2}},  // kNodePass
     {{2, 2}, {1, 2}},  // kEdgePass
     {{1, 2}, {1, 2}},  // kMax
 };
@@ -31,21 +31,30 @@ constexpr int kWidestFusedHead = 256;
 // What a sweep puts in the place of the choices here; 0 keeps one. Only a build with
 // LFH_EXT_SWEEP=1 holds the kernels for other `vectors` and `in_flight`.
 struct Overrides {
-  int vectors, in_flight, slice_bytes, chunk_length;
+  int vectors, in_flight, slice_bytes, chunk_length, staging_threshold;
 };
 inline Overrides overrides{};
 
-// A row is split once it would hold up the whole launch, so the threshold grows with the work.
-inline int chunk_length(int64_t nnz) {
+// A warp runs as long as its longest row, so rows are split early. But a row of typical length is
+// left whole if there are enough of them to fill the GPU.
+inline int chunk_length(int64_t nnz, int64_t rows) {
   if (overrides.chunk_length) return overrides.chunk_length;
-  return larger<int64_t>(32, smaller<int64_t>(512, nnz >> 14));
+  const int64_t typical = nnz / (rows + 1);
+  return larger<int64_t>(nnz < 1 << 20 ? 32 : 64,
+                         smaller<int64_t>(smaller<int64_t>(2 * typical, 512), nnz >> 13));
 }
 
-// Features too large for the L2 cache are gathered in column slices that fit, one after another.
+// The number of incidences from which scattered weights are first put in the rows' order.
+inline int64_t staging_threshold() {
+  return overrides.staging_threshold ? overrides.staging_threshold : 1 << 19;
+}
+
+// Features too large for the L2 cache are gathered in column slices, one after another. That still
+// pays where the narrowest slice is a few times the cache.
 inline int64_t slice_bytes(int64_t source_rows, int64_t row_bytes) {
-  constexpr int64_t kCacheBytes = 24 << 20, kNarrowest = 128;
+  constexpr int64_t kCacheBytes = 28 << 20, kNarrowest = 128;
   if (overrides.slice_bytes) return overrides.slice_bytes;
-  if (source_rows * row_bytes <= kCacheBytes || source_rows * kNarrowest > kCacheBytes) {
+  if (source_rows * row_bytes <= kCacheBytes || source_rows * kNarrowest > 3 * kCacheBytes) {
     return row_bytes;
   }
   int64_t bytes = kNarrowest;

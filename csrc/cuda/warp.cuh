@@ -83,9 +83,16 @@ inline Geometry arrange(int64_t segments, int lane_bits, int64_t heads, int64_t 
                         int64_t together) {
   together = larger<int64_t>(1, smaller(together, heads * slices));
   // Kernels count groups in 32 bits.
-  together = smaller<int64_t>(together, larger<int64_t>(1, (INT32_MAX - kBlockThreads) / (segments + 1)));
+  together =
+      smaller<int64_t>(together, larger<int64_t>(1, (INT32_MAX - kBlockThreads) / (segments + 1)));
   const int64_t blocks = ceil_div<int64_t>(segments * together, kBlockThreads >> lane_bits);
-  return {lane_bits, uint32_t(segments), uint32_t(heads * slices), Divisor(together), Divisor(blocks), Divisor(slices), 0};
+  return {lane_bits,
+          uint32_t(segments),
+          uint32_t(heads * slices),
+          Divisor(together),
+          Divisor(blocks),
+          Divisor(slices),
+          0};
 }
 
 // Hides where a value came from. Otherwise the compiler recomputes it for each gathered row.
@@ -110,7 +117,8 @@ struct Strided {
   uint32_t stride;
 
   // `data` may be absent, and is then never indexed.
-  LFH_DEVICE Strided(const void* data, uint32_t column, uint32_t row_width, uint32_t size = sizeof(T))
+  LFH_DEVICE Strided(const void* data, uint32_t column, uint32_t row_width,
+                     uint32_t size = sizeof(T))
       : first(opaque(reinterpret_cast<Byte*>(reinterpret_cast<uintptr_t>(data) + column * size))),
         stride(opaque(row_width * size)) {}
 
@@ -143,7 +151,8 @@ struct Worker {
 LFH_DEVICE Worker locate(const Rows& rows, const Geometry& geometry) {
   uint32_t block = blockIdx.x;
   const uint32_t pass = geometry.blocks_per_pass.take_from(block);
-  uint32_t tile = block * (kBlockThreads >> geometry.lane_bits) + (threadIdx.x >> geometry.lane_bits);
+  uint32_t tile =
+      block * (kBlockThreads >> geometry.lane_bits) + (threadIdx.x >> geometry.lane_bits);
   const uint32_t item = geometry.together.take_from(tile);
   tile += pass * geometry.together.value;
   Worker worker{{0, 0, 0, -1}};

@@ -39,9 +39,8 @@ void counting_sort(const int64_t* keys, const int64_t* others, int32_t nnz, int3
   }
 }
 
-Compressed split_hubs(const int32_t* offsets, int32_t count, int32_t chunk_length,
-                      int32_t* chunks) {
-  Compressed result{0, 0};
+RowFacts split_hubs(const int32_t* offsets, int32_t count, int32_t chunk_length, int32_t* chunks) {
+  RowFacts result{};
   for (int32_t row = 0; row < count; ++row) {
     const int32_t length = offsets[row + 1] - offsets[row];
     result.longest = std::max(result.longest, length);
@@ -66,19 +65,21 @@ std::array<int64_t, 4> id_ranges(const int64_t* index, int64_t nnz) {
   return ranges;
 }
 
-std::array<Compressed, 2> compress(const int64_t* index, int32_t nnz, std::array<int32_t, 2> counts,
-                                   std::array<int32_t*, 2> packed, int32_t chunk_length,
-                                   int threads) {
-  std::array<Compressed, 2> results;
+std::array<RowFacts, 2> compress(const int64_t* index, int32_t nnz, std::array<int32_t, 2> counts,
+                                 std::array<int32_t*, 2> packed, int32_t chunk_length,
+                                 int threads) {
+  std::array<RowFacts, 2> results;
   parallel_for(2, nnz < kParallelEntries ? 1 : threads, 0, [&](int64_t side, void*) {
     const int64_t *keys = index + side * nnz, *others = index + (1 - side) * nnz;
     const int32_t count = counts[side];
-    int32_t *offsets = packed[side], *columns = offsets + count + 1, *positions = columns + nnz;
-    prefer_huge_pages(offsets, (positions + nnz - offsets) * sizeof(int32_t));
-    std::fill_n(offsets, count + 1, 0);
-    const auto sort = std::is_sorted(keys, keys + nnz) ? copy_sorted : counting_sort;
-    sort(keys, others, nnz, count, offsets, columns, positions);
-    results[side] = split_hubs(offsets, count, chunk_length, positions + nnz);
+    const Packed<int32_t> rows(packed[side], count, nnz, chunk_length);
+    prefer_huge_pages(rows.offsets, (rows.chunks - rows.offsets) * sizeof(int32_t));
+    std::fill_n(rows.offsets, count + 1, 0);
+    const bool shuffled = !std::is_sorted(keys, keys + nnz);
+    (shuffled ? counting_sort : copy_sorted)(keys, others, nnz, count, rows.offsets, rows.columns,
+                                             rows.positions);
+    results[side] = split_hubs(rows.offsets, count, chunk_length, rows.chunks);
+    results[side].shuffled = shuffled;
   });
   return results;
 }

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from .. import _native
-from .._rows import COUNT, NNZ, NUM_CHUNKS
+from .._rows import COUNT, NNZ, NUM_CHUNKS, SHUFFLED
 from ..incidence import Incidence
 from . import reference
 from ._checks import check_features, checked_scalars, rows_of
@@ -52,6 +52,13 @@ def _rows_like(features: Tensor, count: int, dtype: torch.dtype | None = None) -
     return features.new_empty((count, *features.shape[1:]), dtype=dtype)
 
 
+def _staging(like: Tensor, size: int) -> Tensor | None:
+    """Where a GPU keeps per-incidence values in the order of the rows."""
+    if not (_native.on_gpu(like) and size):
+        return None
+    return like.new_empty(size, dtype=_native.accumulator(like.dtype))
+
+
 def _sum_forward(
     run: Run,
     x: Tensor,
@@ -68,7 +75,13 @@ def _sum_forward(
     if mean and keep:
         scale = x.new_empty((sizes[COUNT], heads), dtype=_native.accumulator(x.dtype))
     inputs = (by_edge, sizes, heads, width, x.contiguous(), dense(weight), None, mean)
-    run("aggregate", x, (*inputs, out, scale, None, None), sizes[NUM_CHUNKS] * heads * (width + 1))
+    staging = None if weight is None else _staging(x, sizes[SHUFFLED] * sizes[NNZ] * heads)
+    run(
+        "aggregate",
+        x,
+        (*inputs, out, scale, None, None, staging),
+        sizes[NUM_CHUNKS] * heads * (width + 1),
+    )
     return out, scale
 
 
@@ -90,7 +103,13 @@ def _sum_gradients(
     grad_x = _rows_like(grad, sizes[COUNT]) if to_features else None
     grad_weight = None if x is None else _weight_gradient(grad, weight, sizes)
     inputs = (by_node, sizes, heads, width, grad.contiguous(), weight, scale, False)
-    outputs = (grad_x, None, dense(x), grad_weight)
+    outputs = (
+        grad_x,
+        None,
+        dense(x),
+        grad_weight,
+        _staging(grad, (1 if x is None else 2) * sizes[NNZ] * heads),
+    )
     run("aggregate", grad, inputs + outputs, sizes[NUM_CHUNKS] * heads * width)
     if x is not None and scale is not None:
         fields = (by_edge, edge_sizes, heads, weight, grad_weight, scale, grad_weight)

@@ -64,8 +64,8 @@ def attention(
     if not 0 <= dropout <= 1:
         raise ValueError(f"dropout is {dropout}; expected 0 to 1")
 
-    fused = _native.serves(query) and _native.fuses_attention(query, max(width, value_width))
-    if not fused or heads * width * value_width == 0:
+    too_wide = _native.on_gpu(query) and max(width, value_width) > _native.WIDEST_FUSED_CUDA_HEAD
+    if too_wide or not _native.serves(query) or heads * width * value_width == 0:
         steps = (scores, softmax, aggregate)
         return reference.attend(steps, query, key, inc, value, scale, bias, dropout)
     # A tensor, so that a CUDA graph or a compiled model draws a new seed at each run.

@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from .. import _native
-from .._rows import COUNT, NNZ
+from .._rows import COUNT, NNZ, SHUFFLED
 from ..incidence import Incidence
 from . import reference
 from ._aggregate import weighted_sum
@@ -20,8 +20,10 @@ def scores(query: Tensor, key: Tensor, inc: Incidence) -> Tensor:
     if query.shape[1] * query.shape[2] == 0 or not _native.serves(query):
         return reference.scores(query, key, inc)
     by_node, by_edge = rows_of(inc)
-    # The smaller side is gathered, as more of it stays in cache; the larger is read once.
-    if by_node.sizes[COUNT] < by_edge.sizes[COUNT]:
+    # Rows in the caller's order write their scores in order. Failing that, the smaller side is
+    # gathered, as more of it stays in cache.
+    nodes, edges = by_node.sizes, by_edge.sizes
+    if nodes[SHUFFLED] and (not edges[SHUFFLED] or nodes[COUNT] < edges[COUNT]):
         return _scores(key, query, *by_edge, *by_node)[0]
     return _scores(query, key, *by_node, *by_edge)[0]
 

@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <functional>
+#include <utility>
 
 #define __global__
 #define __device__
@@ -126,6 +127,9 @@ inline bool __any_sync(unsigned mask, bool vote) {
   return vote;
 }
 
+inline void __syncwarp() { __shfl_sync(0xffffffffu, 0, 0); }
+inline int atomicAdd(int* address, int value) { return std::exchange(*address, *address + value); }
+inline void atomicMax(int* address, int value) { *address = std::max(*address, value); }
 inline uint32_t __umulhi(uint32_t a, uint32_t b) { return uint64_t{a} * b >> 32; }
 
 template <class T>

@@ -10,7 +10,7 @@ from lfh_ext import _native
 from tests.emulator.build import MODULE
 
 KERNELS = {"aggregate", "aggregate_max", "aggregate_max_backward", "scores", "softmax", "center"}
-KERNELS |= {"attention", "attention_backward"}
+KERNELS |= {"attention", "attention_backward", "compress_sorted"}
 
 
 def pytest_generate_tests(metafunc):
@@ -64,22 +64,22 @@ def backend(request, monkeypatch):
         monkeypatch.setattr(_native, "serves", lambda tensor: False)
     elif name == "emulated":
         emulated = load_emulated(request.config.getoption("--emulator"))
-        widest = emulated.cuda_widest_fused_head
         monkeypatch.setattr(_native, "extension", emulated)
-        monkeypatch.setattr(_native, "fuses_attention", lambda query, width: width <= widest)
-        monkeypatch.setattr(
-            _native, "chunk_length", lambda index: emulated.cuda_chunk_length(index.shape[1])
-        )
+        monkeypatch.setattr(_native, "on_gpu", lambda tensor: True)
     else:
         extension.use_instruction_set(name)
     # This mode fills fresh tensors with NaN, so an element that no kernel wrote shows.
-    torch._C._set_deterministic_algorithms(
-        True, warn_only=True
-    )
+    torch._C._set_deterministic_algorithms(True, warn_only=True)
     yield name
     torch._C._set_deterministic_algorithms(False)
-    _native.extension.override_cuda_tuning()
     extension.use_instruction_set(before)
+
+
+@pytest.fixture(autouse=True)
+def default_tuning(monkeypatch):
+    """Torn down before `monkeypatch`, so it reaches the emulated module too."""
+    yield
+    _native.extension.override_cuda_tuning()
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from lfh_ext import Incidence, kernels
+from lfh_ext import Incidence, _native, kernels
 
 from .cases import CALLS, DTYPES, TOLERANCE, Problem, assert_near, evaluate, leaves, with_gradients
 
@@ -110,7 +110,8 @@ def test_more_than_two_to_the_31_elements(device):
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_cuda_agrees_with_the_cpu_in_every_layout(name, dtype):
     """Launches every compiled kernel with little else, so compute-sanitizer runs this one."""
-    for width in (5, 16, 64, 304):
+    for width, staging_threshold in [(5, 1), (16, 0), (64, 1), (304, 0), (528, 1)]:
+        _native.extension.override_cuda_tuning(staging_threshold=staging_threshold)
         problem = Problem(hub=1100, width=width)
         call = CALLS[name](problem)
         actual, expected = (evaluate(call, problem.incidence(d), dtype) for d in ("cuda", "cpu"))

@@ -77,8 +77,10 @@ def test_rows_in_order_and_many_blocks(device, name):
 @each_call
 @pytest.mark.backends("devices")
 @pytest.mark.parametrize("slice_bytes", [64, 256])
-def test_column_slices_and_a_merge_of_three_levels(device, name, slice_bytes):
-    _native.extension.override_cuda_tuning(slice_bytes=slice_bytes, chunk_length=1)
+def test_column_slices_staged_weights_and_three_levels_of_merge(device, name, slice_bytes):
+    _native.extension.override_cuda_tuning(
+        slice_bytes=slice_bytes, chunk_length=1, staging_threshold=1
+    )
     problem = Problem(nodes=5, edges=6, nnz=10, hub=1030, heads=3, width=24)
     assert_matches_formula(CALLS[name](problem), problem.incidence(device), torch.float32)
 
@@ -93,6 +95,7 @@ def test_gradcheck(device, name):
 
 @each_call
 def test_each_gradient_alone_equals_that_of_all_together(device, name):
+    _native.extension.override_cuda_tuning(staging_threshold=1)
     problem = Problem(hub=300)
     call, inc = CALLS[name](problem), problem.incidence(device)
     inputs = leaves(call.inputs, device, torch.float64)

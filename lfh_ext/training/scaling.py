@@ -1,0 +1,84 @@
+"""Brings features of any kind (0/1, counts, signed, any unit) to one scale. No label is used."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+import scipy.sparse
+import torch
+from sklearn.preprocessing import normalize
+
+from ..graph import Graph
+from ..incidence import Incidence
+
+_DENSE_FROM = 0.25
+"""The share of non-zeros above which a matrix product beats a gather."""
+
+
+@dataclass(frozen=True)
+class ColumnScales:
+    """For one type of node. A column that most nodes fill is a measurement, and is standardised.
+    The others are like words: weighted by rarity, with each node's of length 1 together."""
+
+    unit: np.ndarray
+    rarity: np.ndarray
+    """0 for a measurement."""
+    measurements: np.ndarray
+    """Their columns; `mean` and `spread` are for these alone."""
+    mean: np.ndarray
+    spread: np.ndarray
+
+    @classmethod
+    def fit(cls, rows: scipy.sparse.csr_array) -> "ColumnScales":
+        count, width = rows.shape
+        filled = np.bincount(rows.indices, minlength=width)
+        logs = np.bincount(rows.indices, np.log(abs(rows.data)), minlength=width)
+        unit = np.exp(logs / filled.clip(min=1))
+        is_measurement = filled > count / 2
+        measurements = np.flatnonzero(is_measurement)
+        values = _compressed(rows, unit)[:, measurements].toarray()
+        spread = values.std(axis=0)
+        spread = np.where(spread > 1e-12, spread * np.sqrt(len(measurements)), np.inf)
+        rarity = np.where(is_measurement, 0, np.log((1 + count) / (1 + filled)) + 1)
+        return cls(unit, rarity, measurements, values.mean(axis=0), spread)
+
+    def apply(self, rows: scipy.sparse.csr_array) -> scipy.sparse.csr_array:
+        rows = _compressed(rows, self.unit)
+        standardised = (rows[:, self.measurements].toarray() - self.mean) / self.spread
+        measured = scipy.sparse.csr_array(standardised)
+        measured = (measured.data, self.measurements[measured.indices], measured.indptr)
+        rows.data *= self.rarity[rows.indices]
+        return normalize(rows) + scipy.sparse.csr_array(measured, rows.shape)
+
+
+@dataclass(frozen=True)
+class FeatureScaler:
+    by_type: list[ColumnScales]
+
+    @classmethod
+    def fit(cls, graph: Graph) -> "FeatureScaler":
+        return cls([ColumnScales.fit(rows) for rows in _rows_by_type(graph)])
+
+    def __call__(self, graph: Graph) -> Graph:
+        """The graph with scaled float32 features, on the CPU."""
+        parts = zip(self.by_type, _rows_by_type(graph), strict=True)
+        scaled = scipy.sparse.vstack([scales.apply(rows) for scales, rows in parts])
+        inc, values = Incidence.from_sparse(scaled.astype(np.float32))
+        features = inc.to_sparse(values)
+        if inc.nnz > _DENSE_FROM * features.numel():
+            features = features.to_dense()
+        return replace(graph.to("cpu"), features=features)
+
+
+def _compressed(rows: scipy.sparse.csr_array, unit: np.ndarray) -> scipy.sparse.csr_array:
+    """asinh is linear near a column's typical value, and logarithmic for its outliers."""
+    rows = rows.copy()
+    rows.data = np.arcsinh(rows.data / unit[rows.indices])
+    return rows
+
+
+def _rows_by_type(graph: Graph) -> list[scipy.sparse.csr_array]:
+    inc, values = Incidence.from_sparse(graph.features.cpu().to_sparse_coo())
+    matrix = inc.to_scipy(values.to(torch.float64)).tocsr()
+    matrix.eliminate_zeros()
+    return [matrix[first:last] for first, last in pairwise(graph.starts)]
