@@ -12,7 +12,10 @@ from torch import Tensor
 
 from .incidence import Incidence
 
+MEASUREMENT_SHARE = 0.5
+"""A column that more of a type's nodes fill is a measurement. The others are like words."""
 UNLABELLED = -1
+NO_LABELS = "no node has a label, so there is nothing to learn from"
 
 
 class Split(NamedTuple):
@@ -21,6 +24,14 @@ class Split(NamedTuple):
     train: Tensor
     val: Tensor
     test: Tensor
+
+
+class SparseFeatures(NamedTuple):
+    """Each node as a hyperedge of its feature columns. The weights are `words + measurements`."""
+
+    incidence: Incidence
+    words: Tensor
+    measurements: Tensor
 
 
 class Neighbourhoods(NamedTuple):
@@ -103,10 +114,16 @@ class Graph:
         return replace(self, features=features, edge_index=edge_index, edge_type=edge_type)
 
     @cached_property
-    def sparse_features(self) -> tuple[Incidence, Tensor]:
-        """Sparse features as a hypergraph in which each node is a hyperedge of its columns."""
+    def sparse_features(self) -> SparseFeatures:
         inc, values = Incidence.from_sparse(self.features)
-        return inc.T, values
+        nodes, columns = inc.hyperedge_index
+        types = self.node_type[nodes]
+        _, pair, filled = (types * inc.num_edges + columns).unique(
+            return_inverse=True, return_counts=True
+        )
+        sizes = torch.tensor(self.counts, device=self.device)
+        is_measurement = filled[pair] > MEASUREMENT_SHARE * sizes[types]
+        return SparseFeatures(inc.T, values * ~is_measurement, values * is_measurement)
 
     @cached_property
     def neighbourhoods(self) -> Neighbourhoods:
@@ -121,7 +138,9 @@ class Graph:
         first_slot = slots.cumsum(0) - slots
         slot = 1 + relation - (per_type.cumsum(0) - per_type)[into]
         nodes = torch.arange(self.num_nodes, device=self.device)
-        index = torch.stack([torch.cat([nodes, sources]), torch.cat([first_slot, first_slot[targets] + slot])])
+        index = torch.stack(
+            [torch.cat([nodes, sources]), torch.cat([first_slot, first_slot[targets] + slot])]
+        )
         incidence = Incidence(index, self.num_nodes, int(slots.sum()))
         return Neighbourhoods(incidence, tuple((per_type + 1).tolist()))
 
@@ -174,6 +193,8 @@ class Graph:
             distinct, counts = nodes.unique(return_counts=True)
             self._refuse_any(distinct[counts > 1], f"is in the {name} split twice")
             if name != "test" and self.labels is not None:
+                if (self.labels == UNLABELLED).all():
+                    raise ValueError(NO_LABELS)
                 bare = nodes[self.labels[nodes.long()] == UNLABELLED]
                 self._refuse_any(bare, f"is in the {name} split, but has no label")
         for first, second in combinations(parts, 2):

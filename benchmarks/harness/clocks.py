@@ -1,7 +1,7 @@
 """Times and peak memory of a step, and the device's copy bandwidth."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cache
 from itertools import accumulate
 from pathlib import Path
@@ -78,15 +78,15 @@ def captured(step: Step) -> Step | None:
     return graph.replay
 
 
-def race(steps: Mapping[str, Step], clock: Clock, ours: str) -> dict[str, float]:
+def race(steps: Mapping[str, Step], clock: Clock, ours: Collection[str]) -> dict[str, float]:
     """Median seconds of each step. They take turns, so that drift hits all alike."""
     samples: dict[str, list[float]] = {name: [] for name in steps}
     latest = {name: clock(step, 1)[0] for name, step in steps.items()}
     for _ in range(ROUNDS):
-        best = min((seconds for name, seconds in latest.items() if name != ours), default=0)
+        best = min((seconds for name, seconds in latest.items() if name not in ours), default=0)
         for name, step in steps.items():
             seconds = latest[name]
-            if name != ours and seconds > OUT_OF_THE_RACE * best + 1e-3:
+            if name not in ours and seconds > OUT_OF_THE_RACE * best + 1e-3:
                 samples[name] = samples[name] or [seconds]
                 continue
             samples[name] += clock(step, min(200, max(1, round(SECONDS_A_ROUND / seconds))))
@@ -114,7 +114,7 @@ def copy_bandwidth(device: torch.device, threads: int) -> float:
     torch.set_num_threads(threads)
     source = torch.rand(2**28, device=device)
     target = source.clone()
-    seconds = race({"copy": lambda: target.copy_(source)}, clock_for(device), "copy")["copy"]
+    seconds = race({"copy": lambda: target.copy_(source)}, clock_for(device), ["copy"])["copy"]
     return 2 * source.nbytes / seconds
 
 

@@ -91,16 +91,16 @@ def _difference(case: Case, found: list[Tensor], expected: list[Tensor]) -> floa
 def _timed(
     steps: dict[str, Step], contenders: dict[str, Contender], device: torch.device
 ) -> Record:
-    seconds = clocks.race(steps, clocks.clock_for(device), OURS)
+    seconds = clocks.race(steps, clocks.clock_for(device), [OURS])
     weighed = {OURS, best_peer(seconds), "PyG"} & steps.keys()
     record: Record = {
         "seconds": seconds,
         "extra_bytes": {name: clocks.extra_memory(steps[name], device) for name in weighed},
     }
     if device.type == "cuda":
-        record["cold_seconds"] = clocks.race(steps, clocks.cold_clock, OURS)
+        record["cold_seconds"] = clocks.race(steps, clocks.cold_clock, [OURS])
         if seconds[OURS] < LAUNCH_BOUND and contenders[OURS].capturable:
             graphs = {n: clocks.captured(s) for n, s in steps.items() if contenders[n].capturable}
             replays = {name: replay for name, replay in graphs.items() if replay}
-            record["graph_seconds"] = clocks.race(replays, clocks.warm_clock, OURS)
+            record["graph_seconds"] = clocks.race(replays, clocks.warm_clock, [OURS])
     return record

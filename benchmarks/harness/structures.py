@@ -83,6 +83,6 @@ def _as_lfh_builds(device: torch.device) -> Structure:
     graph = generate_graph((4057, 14328, 20)).to(device)
     x = torch.randn(graph.num_nodes, 16, device=device)
     construction = HyperedgeConstruction(16, 3, candidates=7).to(device)
-    inc = construction.find_candidates(x, graph).with_masters
+    inc = construction.find_candidates(x, graph).incidence
     nodes, edges = inc.hyperedge_index
     return Structure.of(nodes, edges, inc.num_nodes, inc.num_edges)

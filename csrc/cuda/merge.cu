@@ -65,8 +65,10 @@ LFH_KERNEL void merge_kernel(Merge<T> merge, Geometry geometry, int level) {
 
 template <class T>
 void merge_hubs(const Merge<T>& merge, const Launch& launch) {
-  const auto kernel = merge.maxima ? merge_kernel<T, Merging::kSoftmax> : merge.totals ? merge_kernel<T, Merging::kMean> : merge_kernel<T, Merging::kSum>;
- launch_levels(launch, kernel, merge, kMergedColumns);
+  const auto kernel = merge.maxima   ? merge_kernel<T, Merging::kSoftmax>
+                      : merge.totals ? merge_kernel<T, Merging::kMean>
+                                     : merge_kernel<T, Merging::kSum>;
+  launch_levels(launch, kernel, merge, kMergedColumns);
 }
 
 template void merge_hubs(const Merge<float>&, const Launch&);

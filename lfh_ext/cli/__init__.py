@@ -1,0 +1,1 @@
+"""The `lfh` command: arguments and printing only. Torch loads once a command runs."""

@@ -25,7 +25,9 @@ def generate_graph(
         """Numbers below `count`. Number i is of class i % classes."""
         drawn = torch.randint(count, wanted.shape, generator=generator)
         agreeing = (drawn - drawn % classes + wanted) % count
-        return torch.where(torch.rand(wanted.shape, generator=generator) < agreement, agreeing, drawn)
+        return torch.where(
+            torch.rand(wanted.shape, generator=generator) < agreement, agreeing, drawn
+        )
 
     planted = torch.cat([torch.arange(count) % classes for count in counts])
     nodes = torch.arange(len(planted))

@@ -98,7 +98,9 @@ def _integers(arrays: Arrays, name: str, shape: tuple[int | None, ...]) -> Tenso
 def _features(arrays: Arrays) -> scipy.sparse.csr_array:
     shape = tuple(_integers(arrays, "x_shape", (2,)).tolist())
     if shape[0] < 1 or not 0 < shape[1] <= MOST_FEATURES:
-        raise ValueError(f"x_shape is {list(shape)}; expected nodes, and 1 to {MOST_FEATURES:,} features")
+        raise ValueError(
+            f"x_shape is {list(shape)}; expected nodes, and 1 to {MOST_FEATURES:,} features"
+        )
     if arrays["x_data"].dtype.kind not in "biuf":
         raise ValueError(f"x_data holds {arrays['x_data'].dtype} values; expected numbers")
     structure = [_integers(arrays, name, (None,)).numpy() for name in ("x_indices", "x_indptr")]
@@ -108,7 +110,9 @@ def _features(arrays: Arrays) -> scipy.sparse.csr_array:
     except ValueError as error:
         raise ValueError(f"{', '.join(_FEATURES)} do not form a CSR matrix: {error}") from None
     if features.nnz != len(arrays["x_data"]):
-        raise ValueError(f"x_indptr ends at {features.nnz}, but x_data has {len(arrays['x_data'])} values")
+        raise ValueError(
+            f"x_indptr ends at {features.nnz}, but x_data has {len(arrays['x_data'])} values"
+        )
     return features
 
 
@@ -138,7 +142,9 @@ def _node_counts(arrays: Arrays, node_type: Tensor) -> dict[str, int]:
         return dict(zip(map(str, types), counts, strict=True))
     names = arrays["node_type_names"].astype(str).ravel().tolist()
     if unnamed := [kind for kind in types if not 0 <= kind < len(names)]:
-        raise ValueError(f"node_type holds {unnamed[0]}, but node_type_names has {len(names)} names")
+        raise ValueError(
+            f"node_type holds {unnamed[0]}, but node_type_names has {len(names)} names"
+        )
     name, uses = Counter(names).most_common(1)[0]
     if uses > 1:
         raise ValueError(f"node_type_names holds {name!r} twice")

@@ -10,9 +10,16 @@ from ..nn import FeatureProjection, RelationalConv
 class RelationalFusion(nn.Module):
     """Residual relational convolutions. A graph -> [N, width], rows of length sqrt(width)."""
 
-    def __init__(self, graph: Graph, width: int, layers: int, dropout: float, feature_dropout: float) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        width: int,
+        layers: int,
+        dropout: float,
+        word_dropout: float,
+    ) -> None:
         super().__init__()
-        self.projection = FeatureProjection(graph.features.shape[1], width, feature_dropout)
+        self.projection = FeatureProjection(graph.features.shape[1], width, word_dropout)
         slots = graph.neighbourhoods.slots
         self.convs = nn.ModuleList(RelationalConv(width, slots) for _ in range(layers))
         self.dropout = nn.Dropout(dropout)

@@ -20,11 +20,11 @@ class Architecture:
     width: int = 64
     layers: int = 3
     heads: int = 4
-    dropout: float = 0.3
-    feature_dropout: float = 0.0
+    dropout: float = 0.5
+    word_dropout: float = 0.85
     candidates: int | Literal["all"] = 10
     steps: int = 3
-    error_weight: float = 0.2
+    error_weight: float = 0.4
     norm_weight: float = 0.2
     residual: bool = True
 
@@ -55,8 +55,12 @@ class LFH(nn.Module):
         super().__init__()
         self.architecture = arch = architecture or Architecture()
         types = len(graph.counts)
-        self.fusion = RelationalFusion(graph, arch.width, arch.layers, arch.dropout, arch.feature_dropout)
-        self.classifier = nn.Sequential(nn.Dropout(arch.dropout), xavier_linear(arch.width, num_classes))
+        self.fusion = RelationalFusion(
+            graph, arch.width, arch.layers, arch.dropout, arch.word_dropout
+        )
+        self.classifier = nn.Sequential(
+            nn.Dropout(arch.dropout), xavier_linear(arch.width, num_classes)
+        )
         self.construction: HyperedgeConstruction | None = None
         if arch.model == "lfh":
             self.construction = HyperedgeConstruction(
@@ -76,7 +80,9 @@ class LFH(nn.Module):
         """Without `candidates`, they are searched for afresh."""
         x, hypergraph = self.fusion(graph), None
         if self.construction is not None:
-            hypergraph = self.construction(x, candidates or self.construction.find_candidates(x, graph))
+            hypergraph = self.construction(
+                x, candidates or self.construction.find_candidates(x, graph)
+            )
             inc, weight = hypergraph.incidence, hypergraph.weight
             attended = self.attention(x, self.update(x, inc, weight), inc, graph.counts, weight > 0)
             x = x + attended if self.architecture.residual else attended

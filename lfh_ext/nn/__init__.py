@@ -1,20 +1,29 @@
 """Layers on the kernels. Each can be used alone."""
 
+from .allset_attention import AllSetAttention
+from .allset_conv import AllSetConv
 from .candidates import Candidates
 from .feature_projection import FeatureProjection
+from .hgnn_conv import HGNNConv, HGNNPConv
 from .hyperedge_construction import HyperedgeConstruction, Hypergraph
 from .hyperedge_update import HyperedgeUpdate
+from .hypergraph_conv import HypergraphConv
 from .relational_conv import RelationalConv
 from .typed_attention import TypedAttention
 from .typed_linear import TypedLinear
 from .united_loss import UnitedLoss
 
 __all__ = [
+    "AllSetAttention",
+    "AllSetConv",
     "Candidates",
     "FeatureProjection",
+    "HGNNConv",
+    "HGNNPConv",
     "HyperedgeConstruction",
     "HyperedgeUpdate",
     "Hypergraph",
+    "HypergraphConv",
     "RelationalConv",
     "TypedAttention",
     "TypedLinear",

@@ -12,17 +12,18 @@ class FeatureProjection(nn.Module):
     """Features [N, F] times a matrix, -> [N, width]. Sparse features are gathered, never dense.
 
     Args:
-        dropout: the share of a node's features to drop in training.
+        word_dropout: the share of rarely filled sparse features to drop in training. Words repeat
+            one another, so most can be spared; measurements cannot, and are never dropped.
     """
 
-    def __init__(self, num_features: int, width: int, dropout: float = 0.0) -> None:
+    def __init__(self, num_features: int, width: int, word_dropout: float = 0.0) -> None:
         super().__init__()
         self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(num_features, width)))
-        self.dropout = dropout
+        self.word_dropout = word_dropout
 
     def forward(self, graph: Graph) -> Tensor:
         if graph.features.layout == torch.strided:
-            return F.dropout(graph.features, self.dropout, self.training) @ self.weight
-        inc, values = graph.sparse_features
-        values = F.dropout(values, self.dropout, self.training)
+            return graph.features @ self.weight
+        inc, words, measurements = graph.sparse_features
+        values = F.dropout(words, self.word_dropout, self.training) + measurements
         return kernels.aggregate(self.weight, inc, values, "sum")

@@ -24,7 +24,9 @@ class RelationalConv(nn.Module):
     def forward(self, x: Tensor, graph: Graph) -> Tensor:
         inc, slots = graph.neighbourhoods
         if slots != self.slots:
-            raise ValueError(f"graph has {slots} slots by type; this layer was built for {self.slots}")
+            raise ValueError(
+                f"graph has {slots} slots by type; this layer was built for {self.slots}"
+            )
         rows = [nodes * count for nodes, count in zip(graph.counts, slots, strict=True)]
         means = kernels.aggregate(x, inc).split(rows)
         return self.linear([part.view(n, -1) for part, n in zip(means, graph.counts, strict=True)])

@@ -35,7 +35,7 @@ class TypedAttention(nn.Module):
         node_counts: Sequence[int],
         is_member: Tensor | None = None,
     ) -> Tensor:
-        """Nodes [N, D] and hyperedges [M, D] -> [N, D]. `is_member` [nnz] can leave incidences out."""
+        """Nodes [N, D], hyperedges [M, D] -> [N, D]. `is_member` [nnz] masks incidences."""
         types, width, _ = self.key.shape
         shape = (-1, self.heads, width // self.heads)
         by_type = edges.view(types, -1, width)

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 
 class UnitedLoss(nn.Module):
-    """`(1 - alpha) * cross entropy + alpha * reconstruction`; the first alone without the second."""
+    """`(1 - alpha) * cross entropy + alpha * reconstruction`; or, given None, the first."""
 
     def __init__(self, alpha: float = 0.1) -> None:
         super().__init__()

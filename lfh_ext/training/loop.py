@@ -20,7 +20,7 @@ class Schedule:
 
     epochs: int = 100
     patience: int = 30
-    learning_rate: float = 2e-3
+    learning_rate: float = 5e-3
     weight_decay: float = 0.0
     alpha: float = 0.1
     refresh_every: int = 10
@@ -68,7 +68,7 @@ def fit(
     schedule: Schedule,
     on_epoch: Callable[[Epoch], None],
 ) -> Epoch:
-    """Train, stop early on validation loss, leave the best weights in place, and say whose they are."""
+    """Train until the validation loss stalls. Restores the best epoch, and returns it."""
     optimizer = torch.optim.AdamW(
         model.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
     )
@@ -81,7 +81,9 @@ def fit(
         model.train()
         for subgraph, nodes, labels in training:
             logits, _, hypergraph = subgraph.run(model, period)
-            loss = united_loss(logits.index_select(0, nodes), labels, hypergraph and hypergraph.loss)
+            loss = united_loss(
+                logits.index_select(0, nodes), labels, hypergraph and hypergraph.loss
+            )
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()

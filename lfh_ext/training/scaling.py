@@ -8,7 +8,7 @@ import scipy.sparse
 import torch
 from sklearn.preprocessing import normalize
 
-from ..graph import Graph
+from ..graph import MEASUREMENT_SHARE, Graph
 from ..incidence import Incidence
 
 _DENSE_FROM = 0.25
@@ -17,8 +17,8 @@ _DENSE_FROM = 0.25
 
 @dataclass(frozen=True)
 class ColumnScales:
-    """For one type of node. A column that most nodes fill is a measurement, and is standardised.
-    The others are like words: weighted by rarity, with each node's of length 1 together."""
+    """For one type of node. Measurements are standardised. Words are weighted by rarity, and each
+    node's have length 1 together."""
 
     unit: np.ndarray
     rarity: np.ndarray
@@ -34,7 +34,7 @@ class ColumnScales:
         filled = np.bincount(rows.indices, minlength=width)
         logs = np.bincount(rows.indices, np.log(abs(rows.data)), minlength=width)
         unit = np.exp(logs / filled.clip(min=1))
-        is_measurement = filled > count / 2
+        is_measurement = filled > MEASUREMENT_SHARE * count
         measurements = np.flatnonzero(is_measurement)
         values = _compressed(rows, unit)[:, measurements].toarray()
         spread = values.std(axis=0)

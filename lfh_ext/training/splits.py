@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ..graph import UNLABELLED, Graph, Split
+from ..graph import NO_LABELS, UNLABELLED, Graph, Split
 
 _VALIDATION_SHARE = 0.1
 
@@ -13,7 +13,7 @@ def choose_split(graph: Graph, train_ratio: float | None = None, seed: int = 0) 
     `train_ratio` (0.8 by default) / 0.1 / the rest. Missing validation is a tenth of training."""
     labels = graph.labels
     if labels is None or (labels == UNLABELLED).all():
-        raise ValueError("no node has a label, so there is nothing to learn from")
+        raise ValueError(NO_LABELS)
     if train_ratio is not None and not 0 < train_ratio <= 1 - _VALIDATION_SHARE:
         raise ValueError(f"train ratio is {train_ratio}; expected more than 0, up to 0.9")
     if graph.split is None or train_ratio is not None:
@@ -36,7 +36,7 @@ def _stratified(nodes: Tensor, labels: Tensor, train_ratio: float, seed: int) ->
     nodes = nodes[labels[nodes].argsort(stable=True)]
     sizes = labels[nodes].unique_consecutive(return_counts=True)[1]
     ranks = torch.cat([torch.arange(size) for size in sizes.tolist()])
-    # Ordered by how far each node is through its class, any stretch holds the classes in proportion.
+    # Ordered by progress through their classes, any stretch holds the classes in proportion.
     progress = torch.where(ranks == 0, 0, (ranks + 0.5) / sizes.repeat_interleave(sizes))
     nodes = nodes[progress.argsort(stable=True)]
     val = max(1, round(_VALIDATION_SHARE * len(nodes)))

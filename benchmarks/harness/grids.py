@@ -1,0 +1,98 @@
+"""Which cases a run holds."""
+
+from itertools import cycle, product
+
+from .cases import OPERATIONS, OVER_NODES, Case
+from .structures import REAL
+
+NAMES = ("quick", "full", "real", "untuned", "scaling")
+
+
+def grid(name: str, on_gpu: bool, has_data: bool, threads: list[int]) -> list[Case]:
+    rows = {
+        "quick": _quick,
+        "full": _full,
+        "real": _real,
+        "untuned": _untuned,
+        "scaling": _scaling,
+    }[name](on_gpu)
+    cases = [
+        Case(
+            structure,
+            operation,
+            0 if operation in ("softmax", "build") else width,
+            heads if operation in OVER_NODES else 1,
+            "float32" if operation == "build" else dtype,
+            count,
+        )
+        for (structure, operation, width, heads, dtype), count in product(rows, threads)
+        if has_data or structure not in REAL
+    ]
+    return list(dict.fromkeys(cases))
+
+
+Row = tuple[str, str, int, int, str]
+
+
+def _quick(on_gpu: bool) -> list[Row]:
+    large = "20M" if on_gpu else "1M"
+    return [
+        *[("lfh", operation, 128, 4, "float32") for operation in OPERATIONS],
+        ("pubmed_cocitation", "mean", 64, 1, "float32"),
+        ("uniform-2k", "mean", 100, 1, "float32"),
+        (f"powerlaw-{large}", "mean", 64, 1, "bfloat16"),
+        (f"powerlaw-{large}", "attention", 32, 2, "float32"),
+    ]
+
+
+def _full(on_gpu: bool) -> list[Row]:
+    """Every operation on every structure, at shapes taken in turn from the structure's list."""
+    narrow = [(16, 1, "float32"), (32, 4, "bfloat16"), (40, 1, "float32")]
+    middle = [(64, 2, "float32"), (100, 4, "float32"), (128, 4, "bfloat16")]
+    wide = [(256, 4, "float32"), (512, 8, "float32"), (256, 8, "bfloat16")]
+    structures = {
+        "uniform-2k": middle + wide[:2],
+        "cora_coauthorship": wide + narrow[:2],
+        "pubmed_cocitation": middle + narrow[:2],
+        "lfh": wide + middle[:2],
+        "short-1M": middle + narrow[:2],
+        "powerlaw-1M": narrow + middle[:2],
+        "uniform-5M": [*narrow, middle[0], middle[2]],
+    }
+    if on_gpu:
+        del structures["cora_coauthorship"], structures["pubmed_cocitation"]
+        structures |= {"powerlaw-10M": middle + wide[:2], "uniform-100M": narrow}
+    rows: list[Row] = []
+    for structure, shapes in structures.items():
+        # The two kernels that models spend their time in get a second shape.
+        operations = (*OPERATIONS, "mean") if on_gpu else (*OPERATIONS, "mean", "attention")
+        rows += [(structure, op, *shape) for op, shape in zip(operations, cycle(shapes))]
+    return rows
+
+
+def _real(on_gpu: bool) -> list[Row]:
+    cases = product(REAL, ("mean", "attention"), ((64, 4), (256, 4)))
+    return [
+        (structure, operation, width, heads, "float32")
+        for structure, operation, (width, heads) in cases
+        if (structure, width) != ("tags-math-sx", 256)  # Gathering peers would need over 20 GB.
+    ]
+
+
+def _untuned(on_gpu: bool) -> list[Row]:
+    """Structures and widths that no tuning looked at."""
+    shapes = {
+        "powerlaw-60k": (192, 6, "float32"),
+        "square-300k": (72, 3, "float32"),
+        "short-150k": (384, 3, "bfloat16"),
+        "square-3M": (48, 2, "float32"),
+    }
+    operations = ("mean", "sum", "scores", "attention")
+    return [(name, op, *shape) for (name, shape), op in product(shapes.items(), operations)]
+
+
+def _scaling(on_gpu: bool) -> list[Row]:
+    """Tenfold steps beyond the cache, and hubs beside a uniform structure of the same size."""
+    sizes = ("10M", "100M") if on_gpu else ("2M", "20M")
+    cases = product(("uniform", "powerlaw"), sizes, ("mean", "attention"))
+    return [(f"{kind}-{size}", op, 128, 4, "float32") for kind, size, op in cases]

@@ -1,0 +1,27 @@
+"""The entry point, and how failures are shown."""
+
+import signal
+import sys
+
+import typer
+
+from .info import info
+from .train import train
+
+app = typer.Typer(
+    help="Learn on hypergraphs.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(train)
+app.command()(info)
+
+
+def main() -> None:
+    # As an exception, so that a run that is being saved cleans up after itself.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="lfh")
+    except (ValueError, OSError, MemoryError) as error:
+        sys.exit(f"error: {' '.join(str(error).split()) or type(error).__name__}")

@@ -1,0 +1,294 @@
+"""The `lfh` command, on good and bad files."""
+
+import csv
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.sparse
+
+from lfh_ext.cli.main import main
+from lfh_ext.data import generate_graph
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture
+def arrays():
+    graph = generate_graph((60, 30, 3))
+    x = scipy.sparse.csr_array(graph.features.to_dense().numpy())
+    return {
+        "node_type": graph.node_type.numpy().astype(np.int8),
+        "node_type_names": np.array(list(graph.node_counts)),
+        **{
+            f"x_{part}": np.array(getattr(x, part))
+            for part in ("data", "indices", "indptr", "shape")
+        },
+        "edge_index": graph.edge_index.numpy().astype(np.int32),
+        "y": graph.labels.numpy().astype(np.int16),
+        "train_idx": np.arange(30),
+        "val_idx": np.arange(30, 40),
+        "test_idx": np.arange(40, 55),
+    }
+
+
+@pytest.fixture
+def lfh(tmp_path, monkeypatch, capsys):
+    """Runs the command in this process and in an empty folder; gives its exit status and output."""
+    monkeypatch.chdir(tmp_path)
+    before = signal.getsignal(signal.SIGTERM)
+
+    def run(*arguments, arrays=None):
+        if arrays is not None:
+            np.savez("graph.npz", **{name: a for name, a in arrays.items() if a is not None})
+            arguments = ("train", "graph.npz", "--epochs", "3", *arguments)
+        monkeypatch.setattr(sys, "argv", ["lfh", *arguments])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, capsys.readouterr()
+
+    yield run
+    signal.signal(signal.SIGTERM, before)
+
+
+def rows(folder):
+    with Path(folder, "predictions.csv").open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def metrics(folder):
+    return json.loads(Path(folder, "metrics.json").read_text())
+
+
+def test_without_data_it_says_so_and_each_run_gets_a_fresh_folder(lfh):
+    for _ in range(2):
+        code, output = lfh("train", "--epochs", "2")
+        assert code == 0
+    assert "generated graph" in output.out
+    assert "epoch 1/2" in output.err
+    assert [len(rows(folder)) for folder in Path("runs").iterdir()] == [900, 900]
+
+
+@pytest.mark.parametrize("model", ["lfh", "fusion"])
+def test_predictions_cover_the_labelled_type_and_match_the_scores(lfh, arrays, model):
+    arrays["y"] = np.where(np.arange(93) < 55, arrays["y"] * 10, -1)
+    code, output = lfh(
+        "--out", "a/b", "--model", model, arrays=arrays | {"extra": np.array([print])}
+    )
+    assert code == 0
+    table, found = rows("a/b"), metrics("a/b")
+    assert list(table[0]) == ["id", "type", "prediction", "confidence"]
+    assert [(row["id"], row["type"]) for row in table] == [(str(i), "paper") for i in range(60)]
+    assert all(1 / 3 <= float(row["confidence"]) <= 1 for row in table)
+    right = np.mean([int(table[i]["prediction"]) == arrays["y"][i] for i in arrays["test_idx"]])
+    assert found["test"]["micro_f1"] == pytest.approx(right)
+    assert f"macro-F1 {found['test']['macro_f1']:.4f}" in output.out
+    assert (found["hypergraph"] is None) == (model == "fusion")
+
+
+def test_other_spellings_of_one_graph_give_the_same_predictions(lfh, arrays):
+    # The same nodes with the types interleaved; within a type they keep their order.
+    order = np.argsort(np.concatenate([np.linspace(0, 1, n) for n in (60, 30, 3)]), kind="stable")
+    place = np.argsort(order)
+    x = scipy.sparse.csr_array((arrays["x_data"], arrays["x_indices"], arrays["x_indptr"]))[order]
+    other = arrays | {
+        **{
+            name: place[arrays[name]] for name in ("edge_index", "train_idx", "val_idx", "test_idx")
+        },
+        **{"x_data": x.data.astype(">i8"), "x_indices": x.indices, "x_indptr": x.indptr},
+        "node_type": arrays["node_type"][order].astype(np.uint64),
+        "node_type_names": arrays["node_type_names"].astype(bytes),
+        "y": arrays["y"][order].astype(float),
+    }
+    assert lfh("--out", "clean", arrays=arrays)[0] == lfh("--out", "other", arrays=other)[0] == 0
+    assert [row | {"id": str(order[int(row["id"])])} for row in rows("other")] == rows("clean")
+
+
+@pytest.mark.parametrize(
+    ("changes", "options", "sizes"),
+    [
+        ({"test_idx": None}, [], [30, 10, 0]),
+        ({"test_idx": np.array([]), "val_idx": None}, [], [27, 3, 0]),
+        (dict.fromkeys(["train_idx", "val_idx", "test_idx"]), [], [48, 6, 6]),
+        ({}, ["--train-ratio", "0.2"], [12, 6, 42]),
+    ],
+)
+def test_splits(lfh, arrays, changes, options, sizes):
+    assert lfh("--out", "run", *options, arrays=arrays | changes)[0] == 0
+    assert list(metrics("run")["nodes"].values()) == sizes
+    assert (metrics("run")["test"] is None) == (sizes[2] == 0)
+
+
+def test_the_hypergraph_layout(lfh, arrays):
+    changes = {"node_type": None, "edge_index": None, "hyperedge_index": arrays["edge_index"]}
+    assert lfh("--out", "run", arrays=arrays | changes)[0] == 0
+    assert len(rows("run")) == 93
+
+
+def test_a_name_that_looks_like_a_formula_stays_text(lfh, arrays):
+    lfh("--out", "run", arrays=arrays | {"node_type_names": np.array(['=A1,"é"', "b", "c"])})
+    assert rows("run")[0]["type"] == '\'=A1,"é"'
+
+
+def with_value(array, place, value):
+    changed = array.astype(type(value))
+    changed[place] = value
+    return changed
+
+
+FAULTS = {
+    "missing array y": lambda a: {"y": None},
+    "missing array x_data, edge_index": lambda a: {"x_data": None, "edge_index": None},
+    "edge_index names node 93, which does not exist": lambda a: {
+        "edge_index": with_value(a["edge_index"], (1, 4), 93)
+    },
+    "edge_index names node -1": lambda a: {"edge_index": with_value(a["edge_index"], (0, 4), -1)},
+    "edge_index has shape [240, 2]": lambda a: {"edge_index": a["edge_index"].T},
+    "edge_type has shape [3]": lambda a: {"edge_type": np.arange(3)},
+    "of node 0 is nan": lambda a: {"x_data": with_value(a["x_data"], 0, np.nan)},
+    "of node 92 is -inf": lambda a: {"x_data": with_value(a["x_data"], -1, -np.inf)},
+    "do not form a CSR matrix": lambda a: {"x_indices": a["x_indices"] + 300},
+    "1 to 16,777,216 features": lambda a: {"x_shape": np.array([93, 2**40])},
+    "has no label": lambda a: {"y": with_value(a["y"], 3, -1)},
+    "no node has a label": lambda a: {"y": a["y"] * 0 - 1},
+    "fewer than two classes": lambda a: {"y": a["y"] * 0},
+    "y holds float64 values": lambda a: {"y": a["y"] + 0.5},
+    "y has shape [93, 2]": lambda a: {"y": np.zeros((93, 2), int)},
+    "array y cannot be read": lambda a: {"y": np.array([print] * 93)},
+    "node 29 is in both the train and the test split": lambda a: {"test_idx": np.array([50, 29])},
+    "node 2 is in the train split twice": lambda a: {"train_idx": np.array([1, 2, 2])},
+    "val_idx names node 500": lambda a: {"val_idx": np.array([500])},
+    "train_idx is missing": lambda a: {"train_idx": None},
+    "node_type_names has 2 names": lambda a: {"node_type_names": np.array(["a", "b"])},
+}
+
+
+def assert_refused(result, message):
+    code, output = result
+    assert code.startswith("error: ")
+    assert message in code
+    assert "\n" not in code
+    assert output.err == ""
+
+
+@pytest.mark.parametrize("message", FAULTS)
+def test_bad_arrays_get_one_line(lfh, arrays, message):
+    assert_refused(lfh(arrays=arrays | FAULTS[message](arrays)), message)
+    assert list(Path().iterdir()) == [Path("graph.npz")]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--device", "tpu9"], "device tpu9 cannot be used"),
+        (["--device", "cuda:99"], "device cuda:99 cannot be used"),
+        (["--train-ratio", "1"], "train ratio is 1.0"),
+        (["--epochs", "0"], "epochs is 0"),
+        (["--out", "graph.npz/run"], "graph.npz is not a folder"),
+    ],
+)
+def test_bad_options_get_one_line(lfh, arrays, options, message):
+    assert_refused(lfh(*options, arrays=arrays), message)
+
+
+def test_missing_damaged_and_oversized_files_get_one_line(lfh, arrays, monkeypatch):
+    assert_refused(lfh("train", "absent.npz"), "cannot read absent.npz: No such file")
+    assert_refused(lfh("train", "."), "Is a directory")
+    np.savez_compressed("good.npz", **arrays)
+    good = Path("good.npz").read_bytes()
+    for damaged in (
+        b"",
+        b"id,label\n",
+        good[: len(good) // 2],
+        good[:600] + bytes(40) + good[640:],
+    ):
+        Path("bad.npz").write_bytes(damaged)
+        assert_refused(lfh("train", "bad.npz"), "bad.npz: ")
+    monkeypatch.setattr("lfh_ext.data.npz.MOST_BYTES", 1000)
+    assert_refused(lfh("train", "good.npz"), "the limit is 1,000")
+
+
+def test_a_run_is_replaced_only_when_asked(lfh, arrays):
+    lfh("--out", "run", arrays=arrays)
+    Path("run/notes.txt").write_text("mine")
+    assert_refused(lfh("--out", "run", "--seed", "1", arrays=arrays), "already holds a run")
+    assert metrics("run")["seed"] == 0
+    assert lfh("--out", "run", "--seed", "1", "--overwrite", arrays=arrays)[0] == 0
+    assert metrics("run")["seed"] == 1
+    assert sorted(path.name for path in Path("run").iterdir()) == [
+        "metrics.json",
+        "notes.txt",
+        "predictions.csv",
+    ]
+
+
+@pytest.mark.parametrize("out", ["old", "new"])
+def test_an_interrupt_while_saving_leaves_nothing_half_written(lfh, arrays, monkeypatch, out):
+    lfh("--out", "old", arrays=arrays)
+    before = {path: path.is_dir() or path.read_bytes() for path in Path().rglob("*[!z]")}
+    monkeypatch.setattr("json.dumps", lambda *_, **__: signal.raise_signal(signal.SIGTERM))
+    assert lfh("--out", out, "--overwrite", "--seed", "1", arrays=arrays)[0] == 128 + signal.SIGTERM
+    assert {path: path.is_dir() or path.read_bytes() for path in Path().rglob("*[!z]")} == before
+
+
+def test_an_interrupt_between_renames_waits_for_them_all(lfh, arrays, monkeypatch):
+    lfh("--out", "run", arrays=arrays)
+    replace = Path.replace
+    monkeypatch.setattr(
+        Path, "replace", lambda *a: (replace(*a), signal.raise_signal(signal.SIGTERM))
+    )
+    assert lfh("--out", "run", "--overwrite", "--seed", "1", arrays=arrays)[0] != 0
+    assert metrics("run")["seed"] == 1
+
+
+def python(*arguments, cwd, **variables):
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), **variables}
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(
+        command, cwd=cwd, env=environment, text=True, capture_output=True, check=False
+    )
+
+
+def test_info_shows_a_forced_instruction_set(tmp_path):
+    assert (
+        "set: baseline"
+        in python("-m", "lfh_ext", "info", cwd=tmp_path, LFH_EXT_ISA="baseline").stdout
+    )
+
+
+def test_help_loads_no_torch_and_the_kernels_nothing_heavy(tmp_path):
+    result = python("-X", "importtime", "-m", "lfh_ext", "train", "--help", cwd=tmp_path)
+    assert "ratio" in result.stdout
+    assert "torch" not in result.stderr
+    result = python("-X", "importtime", "-c", "from lfh_ext import kernels", cwd=tmp_path)
+    assert result.returncode == 0
+    assert not {"scipy", "sklearn", "pandas"} & set(result.stderr.split())
+
+
+@pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
+def test_examples_run_without_data(tmp_path, example):
+    result = python(example, cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout
+
+
+def test_the_benchmark_checks_and_times_every_operation(tmp_path):
+    options = [
+        "--grid",
+        "full",
+        "--structures",
+        "uniform-2k",
+        "--peers",
+        "sparse CSR",
+        "segment_reduce",
+    ]
+    result = python(ROOT / "benchmarks/kernels.py", *options, "--json", "out.json", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    records = json.loads((tmp_path / "out.json").read_text())["records"]
+    assert len({record["operation"] for record in records}) == 8
+    assert all(len(record["seconds"]) > 1 and not record["left_out"] for record in records)
