@@ -15,6 +15,14 @@ from harness.cases import OPERATIONS, OURS, Case
 from harness.measure import Record, measure
 from harness.peers import PEERS
 
+# Our results come in huge pages and are reused. These give the peers the first, and then both.
+ALLOCATORS = {
+    "huge_pages_seconds": {"THP_MEM_ALLOC_ENABLE": "1"},
+    "reuse_seconds": {
+        "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:"
+        "glibc.malloc.trim_threshold=4000000000"
+    },
+}
 load = lru_cache(maxsize=1)(structures.load)
 
 
@@ -37,16 +45,16 @@ def run_case(case: Case, device: torch.device, data: Path | None, peers: list[st
     return measure(case, load(case.structure, device, data), peers)
 
 
-def process_with_huge_pages() -> ProcessPoolExecutor:
-    """torch reads its setting once, so a second process repeats each case with it, in turn."""
-    with patch.dict(os.environ, THP_MEM_ALLOC_ENABLE="1"):
+def process_with(variables: dict[str, str]) -> ProcessPoolExecutor:
+    """Allocators read their settings once, so other processes repeat each case, in turn."""
+    with patch.dict(os.environ, variables):
         pool = ProcessPoolExecutor(1, get_context("spawn"))
         pool.submit(int).result()
     return pool
 
 
 def contenders_worth_repeating(records: list[Record]) -> list[str]:
-    """Huge pages save page faults, which are never nine tenths of a peer's time."""
+    """Allocators save page faults, which are never nine tenths of a peer's time."""
     names = set()
     for record in records:
         peers = {name: seconds for name, seconds in record["seconds"].items() if name != OURS}
@@ -74,15 +82,15 @@ def main() -> None:
         and case.structure in (args.structures or [case.structure])
     ]
     records: list[Record] = []
-    huge_pages = None if on_gpu or not peers else process_with_huge_pages()
+    others = {} if on_gpu else {clock: process_with(env) for clock, env in ALLOCATORS.items()}
     for case in cases:
         found = run_case(case, args.device, args.data, peers)
-        if huge_pages:
-            again = (case, args.device, args.data, contenders_worth_repeating(found))
+        again = (case, args.device, args.data, contenders_worth_repeating(found))
+        for clock, process in others.items():
             for record, repeat in zip(
-                found, huge_pages.submit(run_case, *again).result(), strict=True
+                found, process.submit(run_case, *again).result(), strict=True
             ):
-                record["huge_pages_seconds"] = repeat["seconds"]
+                record[clock] = repeat["seconds"]
         for record in found:
             report.print_row(record, heading=not records)
             records.append(record)
@@ -91,6 +99,8 @@ def main() -> None:
             args.json.write_text(
                 f'{{"environment": {json.dumps(facts)},\n"records": [\n{lines}\n]}}\n'
             )
+    for process in others.values():
+        process.shutdown()
     report.print_summary(records)
     if args.plot:
         report.plot(records, facts["device"], args.plot)

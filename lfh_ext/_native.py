@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ._memory import empty
+
 # Imported after torch, so that both use torch's OpenMP runtime.
 try:
     extension: Any = import_module("_lfh_ext")
@@ -43,7 +45,7 @@ def run(kernel: str, like: Tensor, fields: tuple[Any, ...], workspace: int | Non
     """
     dtype = like.dtype
     if workspace is not None:
-        fields += (like.new_empty(workspace, dtype=accumulator(dtype)) if workspace else None,)
+        fields += (empty(like, (workspace,), accumulator(dtype)) if workspace else None,)
     function, code = getattr(extension, kernel), DTYPE_CODES.get(dtype, 0)
     if like.is_cpu:
         # Asked each time: a new Python thread does not inherit the setting.

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from . import _native
+from ._memory import empty
 
 LIMIT = 2_000_000_000
 """The most nodes, hyperedges or incidences: kernels index them in 32 bits."""
@@ -51,7 +52,7 @@ def _buffer(index: Tensor, count: int, chunk_length: int, arrays: int) -> Tensor
     """Room for offsets, `arrays` of nnz, and as many chunks as there could be."""
     nnz = index.shape[1]
     size = count + 1 + arrays * nnz + 2 * (2 * nnz // chunk_length)
-    return index.new_empty(size, dtype=torch.int32)
+    return empty(index, (size,), torch.int32)
 
 
 def _on_cpu(index: Tensor, counts: tuple[int, int]) -> tuple[Rows, Rows]:

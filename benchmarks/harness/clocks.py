@@ -7,6 +7,7 @@ from itertools import accumulate
 from pathlib import Path
 from statistics import median
 from typing import Any
+from unittest.mock import patch
 
 import torch
 
@@ -100,7 +101,11 @@ def extra_memory(step: Step, device: torch.device) -> int:
         torch.cuda.reset_peak_memory_stats()
         results = step()
         return torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated()
-    with torch.autograd.profiler.profile(profile_memory=True) as profile:
+    # The profiler sees only what torch allocates.
+    with (
+        patch("lfh_ext._memory.idle_limit", 0),
+        torch.autograd.profiler.profile(profile_memory=True) as profile,
+    ):
         results = step()
     del results
     events = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]

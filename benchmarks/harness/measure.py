@@ -92,7 +92,7 @@ def _timed(
     steps: dict[str, Step], contenders: dict[str, Contender], device: torch.device
 ) -> Record:
     seconds = clocks.race(steps, clocks.clock_for(device), [OURS])
-    weighed = {OURS, best_peer(seconds), "PyG"} & steps.keys()
+    weighed = [name for name in steps if name in (OURS, best_peer(seconds), "PyG")]
     record: Record = {
         "seconds": seconds,
         "extra_bytes": {name: clocks.extra_memory(steps[name], device) for name in weighed},

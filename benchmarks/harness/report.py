@@ -16,14 +16,15 @@ from .measure import Record, best_peer
 _CLOCKS = {
     "seconds": "",
     "huge_pages_seconds": "huge",
+    "reuse_seconds": "reuse",
     "cold_seconds": "cold",
     "graph_seconds": "graph",
 }
 LEGEND = """\
-ratio: the best peer's median time over ours. huge: the same with huge pages for all. cold: with the
-L2 cache overwritten first. graph: replayed as CUDA graphs. MB: peak memory beyond outputs and
-gradients, ours and the best peer's. once, gather: the floors of harness/traffic.py, as a share of
-the copy bandwidth."""
+ratio: the best peer's median time over ours. huge: the same with huge pages for the peers. reuse:
+with an allocator that also keeps their freed memory. cold: with the L2 cache overwritten first.
+graph: replayed as CUDA graphs. MB: peak memory beyond outputs and gradients, ours and the best
+peer's. once, gather: the floors of harness/traffic.py, as a share of the copy bandwidth."""
 
 
 def environment(device: torch.device) -> dict[str, Any]:
@@ -49,7 +50,7 @@ def ratio(record: Record, clock: str = "seconds") -> float | None:
 
 
 def _columns(record: Record) -> list[str]:
-    return list(_CLOCKS)[2:] if "cold_seconds" in record else ["huge_pages_seconds"]
+    return list(_CLOCKS)[3:] if "cold_seconds" in record else list(_CLOCKS)[1:3]
 
 
 def print_row(record: Record, heading: bool) -> None:

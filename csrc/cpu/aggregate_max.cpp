@@ -58,8 +58,6 @@ void compute(const AggregateMax& args, const Launch& launch) {
   using A = Acc<T>;
   const Rows& rows = args.rows;
   const int64_t row_width = args.heads * args.width;
-  prefer_huge_pages(args.out, rows.count * row_width * sizeof(T));
-  prefer_huge_pages(args.winners, rows.count * row_width * sizeof(int32_t));
   const Work work{args.heads, row_width * int64_t{sizeof(T)}, 0};
   for_each_block<A>(rows, launch, work, [&](const Block& block, Scratch<A>) {
     with_lanes<A>(args.width, [&](auto n) { maximize<T, n>(args, block); });
@@ -117,7 +115,6 @@ void compute(const AggregateMaxBackward& args, const Launch& launch) {
   const int64_t row_width = args.heads * args.width;
   const Merge<T> merge = plan_merge<T>(args.rows, args.heads, args.width, Merging::kSum,
                                        args.workspace, args.grad_source);
-  prefer_huge_pages(args.grad_source, args.rows.count * row_width * sizeof(T));
   const Work work{args.heads, row_width * int64_t{sizeof(T) + sizeof(int32_t)}, 0};
   for_each_block<A>(args.rows, launch, work, [&](const Block& block, Scratch<A>) {
     with_lanes<A>(args.width,

@@ -42,8 +42,6 @@ void compute(const Attention& args, const Launch& launch) {
       plan_merge<T>(rows, heads, in.value_width, Merging::kSoftmax, args.workspace, args.out,
                     args.state.row_scale, args.state.row_max);
   A* saved = static_cast<A*>(args.state.logits);
-  prefer_huge_pages(args.out, rows.count * value_row * sizeof(T));
-  prefer_huge_pages(saved, rows.nnz * heads * sizeof(A));
 
   const Work work{heads, larger(key_row, value_row) * int64_t{sizeof(T)}, 3};
   for_each_block<A>(rows, launch, work, [&](const Block& block, Scratch<A> scratch) {
@@ -53,7 +51,8 @@ void compute(const Attention& args, const Launch& launch) {
     A* logits = saved ? saved + block.begin() * heads : scratch[0];
     A *weights = scratch[1], *spare = scratch[2];
 
-    key_tiles.dot(block, keys, static_cast<const T*>(in.query) + block.first_row * key_row, logits);
+    key_tiles.dot(block, keys,
+                  {static_cast<const T*>(in.query) + block.first_row * key_row, logits});
     for (int64_t i = 0; i < count; ++i) logits[i] *= scale;
     if (args.bias.data) {
       fetch<T>(rows, block, args.bias_heads, args.bias, spare);
@@ -92,8 +91,6 @@ void backward_over_nodes(const AttentionBackward& args, const Launch& launch) {
   const Merge<T> merge =
       plan_merge<T>(rows, heads, in.key_width, Merging::kSum, args.workspace, args.grad_query);
   A* pairs = static_cast<A*>(args.pairs);
-  prefer_huge_pages(args.grad_query, rows.count * key_row * sizeof(T));
-  prefer_huge_pages(pairs, rows.nnz * heads * 2 * sizeof(A));
 
   const Work work{heads, larger(key_row, value_row) * int64_t{sizeof(T)}, 4};
   for_each_block<A>(rows, launch, work, [&](const Block& block, Scratch<A> scratch) {
@@ -104,8 +101,8 @@ void backward_over_nodes(const AttentionBackward& args, const Launch& launch) {
     const A scale = in.scale;
     A *slopes = scratch[0], *weights = scratch[1], *centers = scratch[2], *kept = scratch[3];
 
-    value_tiles.dot({kDiagonal.ids, 0, block.rows, -1}, {out, kDiagonal.ids, 0}, grad, centers);
-    value_tiles.dot(block, values, grad, slopes);
+    value_tiles.dot({kDiagonal.ids, 0, block.rows, -1}, {out, kDiagonal.ids, 0}, {grad, centers});
+    value_tiles.dot(block, values, {grad, slopes});
     exponentiate(block, heads, static_cast<const A*>(args.state.logits) + block.begin() * heads,
                  static_cast<const A*>(args.state.row_max) + first, weights);
     if (in.seed) {
@@ -146,8 +143,6 @@ void backward_over_edges(const AttentionBackward& args, const Launch& launch) {
   const Gathered<T> grads = gather_from<T>(args.grad, rows, value_row);
   const EdgeMerges<T> merges = plan_edge_merges<T>(args);
   const A* pairs = static_cast<const A*>(args.pairs);
-  prefer_huge_pages(args.grad_key, rows.count * key_row * sizeof(T));
-  prefer_huge_pages(args.grad_value, rows.count * value_row * sizeof(T));
 
   Work work{heads, (key_row + value_row) * int64_t{sizeof(T)}, 2};
   if (!args.grad_value) work.row_values = value_row;

@@ -35,6 +35,7 @@ struct Work {
   int64_t heads;
   int64_t entry_bytes;  // gathered for each entry
   int buffers;
+  bool one_pass = false;  // nothing gathered is read twice, so a block need not fit the cache
   bool chunks_only = false;
   int64_t row_values = 0;  // one more buffer, with this many values for each row
 };
@@ -56,12 +57,13 @@ LFH_INLINE int32_t row_at_work(const Rows& rows, int64_t goal) {
 // Calls visit(block, scratch) on every row and chunk.
 template <class A, class Visit>
 void for_each_block(const Rows& rows, const Launch& launch, Work work, Visit visit) {
-  // A block's gathered rows should still be in the L1 cache for a second pass over them.
-  constexpr int64_t kCachedBytes = 24 << 10, kEntryOverhead = 64;
+  // A block's gathered rows should still be in the L2 cache for a second pass over them.
+  constexpr int64_t kCachedBytes = 128 << 10, kEntryOverhead = 64;
   // Waking a thread pays from this much; several tasks a thread even out skewed rows.
   constexpr int64_t kBytesPerThread = 192 << 10, kTasksPerThread = 8;
   const int64_t cost = work.entry_bytes + kEntryOverhead, total = int64_t{rows.nnz} + rows.count;
-  const int32_t budget = smaller<int64_t>(kBlockSize, ceil_div(kCachedBytes, cost));
+  const int32_t budget =
+      work.one_pass ? kBlockSize : smaller<int64_t>(kBlockSize, ceil_div(kCachedBytes, cost));
   const int64_t worthwhile = larger<int64_t>(1, total * cost / kBytesPerThread);
   const int threads = worthwhile == 1 ? 1 : launch.queue;
   const int64_t tasks = threads == 1 ? 1 : smaller(worthwhile, threads * kTasksPerThread);
@@ -83,8 +85,12 @@ void for_each_block(const Rows& rows, const Launch& launch, Work work, Visit vis
     for (int32_t row = row_at_work(rows, total * task / tasks), end; row < last_row; row = end) {
       end = row + 1;
       if (rows.length(row) > rows.chunk_length) continue;
-      const int32_t limit = smaller(last_row, row + budget);
-      while (end < limit && rows.offsets[end + 1] - rows.offsets[row] <= most) ++end;
+      const int32_t limit = smaller(last_row, row + budget), full = rows.offsets[row] + most;
+      // A search without branches: a mispredicted one costs as much as several short rows.
+      for (int32_t step = kBlockSize / 2; step; step /= 2) {
+        const int32_t further = smaller(end + step, limit);
+        end = rows.offsets[further] <= full ? further : end;
+      }
       visit(Block{rows.offsets + row, row, end - row, -1}, scratch);
     }
   });

@@ -42,9 +42,31 @@ LFH_INLINE void for_entry_heads(const Block& block, const int32_t* ids, int64_t 
   });
 }
 
+template <class From, class To>
+void copy_converting(const From* from, int64_t count, To* to) {
+  constexpr int N = kLanes<Acc<From>>;
+  int64_t i = 0;
+  for (; i + N <= count; i += N) store(to + i, load<N>(from + i));
+  for (; i < count; ++i) store(to + i, load<1>(from + i));
+}
+
+// Scattered values then arrive while this block's features are being gathered.
+template <int Writes, class T>
+LFH_INLINE void prefetch_next_block(const Rows& rows, const Block& block, int64_t heads,
+                                    const T* values) {
+  if (rows.nnz * heads * sizeof(T) <= 1 << 20) return;
+  const int32_t end = block.offsets[block.rows];
+  for (int32_t j = end, last = smaller(rows.nnz, end + block.entries()); j < last; ++j) {
+    __builtin_prefetch(values + rows.positions[j] * heads, Writes, 2);
+  }
+}
+
 // From the caller's order into the block's.
 template <class T>
 void fetch(const Rows& rows, const Block& block, int64_t heads, const T* from, Acc<T>* to) {
+  if (!rows.shuffled)
+    return copy_converting(from + block.begin() * heads, block.entries() * heads, to);
+  prefetch_next_block<0>(rows, block, heads, from);
   for_entry_heads<Acc<T>>(block, rows.positions, heads, [=](auto n, int64_t at, int64_t place) {
     store(to + at, load<n>(from + place));
   });
@@ -56,8 +78,25 @@ void fetch(const Rows& rows, const Block& block, int64_t heads, Scalars from, Ac
   fetch(rows, block, heads, static_cast<const Acc<T>*>(from.data), to);
 }
 
+// Optional weights in the block's order: where they lie if they can be, and otherwise in `spare`.
+template <class T>
+const Acc<T>* in_block_order(const Rows& rows, const Block& block, int64_t heads, Scalars from,
+                             Acc<T>* spare) {
+  if (!from.data) {
+    for (int64_t i = 0, count = block.entries() * heads; i < count; ++i) spare[i] = 1;
+  } else if (rows.shuffled || from.narrow) {
+    fetch<T>(rows, block, heads, from, spare);
+  } else {
+    return static_cast<const Acc<T>*>(from.data) + block.begin() * heads;
+  }
+  return spare;
+}
+
 template <class T>
 void scatter(const Rows& rows, const Block& block, int64_t heads, const Acc<T>* from, T* to) {
+  if (!rows.shuffled)
+    return copy_converting(from, block.entries() * heads, to + block.begin() * heads);
+  prefetch_next_block<1>(rows, block, heads, to);
   for_entry_heads<Acc<T>>(block, rows.positions, heads, [=](auto n, int64_t at, int64_t place) {
     store(to + place, load<n>(from + at));
   });

@@ -11,7 +11,7 @@ void in_two_passes(const Merge<T>& merge, const Launch& launch, Visit visit) {
   using A = Acc<T>;
   const Rows& rows = merge.rows;
   for (const bool second : {false, true}) {
-    const Work work{merge.heads, merge.heads * 16, 2, second};
+    const Work work{merge.heads, merge.heads * 16, 2, true, second};
     for_each_block<A>(rows, launch, work, [&](const Block& block, Scratch<A> scratch) {
       visit(block, scratch,
             second ? (block.slot - rows.rank(rows.chunk(block.slot))) * merge.heads : -1);
@@ -26,7 +26,6 @@ void compute(const Softmax& args, const Launch& launch) {
   using A = Acc<T>;
   const int64_t heads = args.heads;
   const Merge<T> merge = plan_merge<T>(args.rows, heads, 0, Merging::kSoftmax, args.workspace);
-  prefer_huge_pages(args.out, args.rows.nnz * heads * sizeof(T));
   in_two_passes(merge, launch, [&](const Block& block, Scratch<A> scratch, int64_t merged) {
     const bool partial = block.is_chunk() && merged < 0;
     const Target<T> target = target_of(block, merge);
@@ -53,7 +52,6 @@ void compute(const Center& args, const Launch& launch) {
   const int64_t heads = args.heads;
   const A* row_scale = static_cast<const A*>(args.row_scale);
   const Merge<T> merge = plan_merge<T>(args.rows, heads, 1, Merging::kSum, args.workspace);
-  if (args.out != args.grad) prefer_huge_pages(args.out, args.rows.nnz * heads * sizeof(T));
   in_two_passes(merge, launch, [&](const Block& block, Scratch<A> scratch, int64_t merged) {
     const bool partial = block.is_chunk() && merged < 0;
     A *weights = scratch[0], *grads = scratch[1];

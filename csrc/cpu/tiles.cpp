@@ -9,115 +9,95 @@ struct Tile {
   using A = Acc<T>;
   using V = Vec<A, N>;
 
+  static constexpr int kBytes = Heads * Vectors * N * sizeof(T);
+
   // Calls visit(h, v, offset) for each register.
   template <class Visit>
-  static LFH_INLINE void each(const Span& span, Visit visit) {
+  static LFH_INLINE void each(const Place& place, Visit visit) {
     LFH_UNROLL
     for (int h = 0; h < Heads; ++h) {
       LFH_UNROLL
       for (int v = 0; v < Vectors; ++v) {
-        visit(h, v, h * span.width + (v + 1 < Vectors ? v * N : span.last));
+        visit(h, v, h * place.width + (v + 1 < Vectors ? v * N : place.last));
       }
     }
   }
 
-  // Calls visit(r, head, tile, column) for each tile of each row.
-  template <class Visit>
-  static LFH_INLINE void sweep(const Span& span, const Block& block, Visit visit) {
-    for (int32_t r = 0; r < block.rows; ++r) {
-      for (int64_t head = 0; head < span.heads; head += Heads) {
-        for (int64_t tile = 0; tile < (Vectors == kAccumulators ? span.tiles : 1); ++tile) {
-          visit(r, head, tile, head * span.width + span.first + tile * Vectors * N);
+  // An integer, since the address may lie outside the features; a prefetch never faults.
+  static LFH_INLINE void prefetch(uintptr_t address) {
+    LFH_UNROLL
+    for (int byte = 0; byte < kBytes; byte += 64) {
+      __builtin_prefetch(reinterpret_cast<const void*>(address + byte));
+    }
+  }
+
+  template <Loop Kind>
+  static void loop(const TileJob<T>& job, Place place) {
+    constexpr bool kSums = Kind != kDot, kDots = Kind == kDot || Kind == kSumAndDot;
+    const int64_t heads = place.heads, stride = heads * place.width;
+    const int64_t column = place.head * place.width + place.first, ahead = job.from.ahead;
+    const int32_t *offsets = job.block.offsets, *columns = job.from.columns;
+    const T* source = job.from.source + column;
+    const Weights<T> weights = job.weights;
+    const Target<T> target = job.target;
+    const Dots<T> dots = job.dots;
+    const bool divides = Kind == kMean || (Kind == kAnySum && weights.divisors);
+    const bool partial = Kind == kAnySum && target.partial, adds = Heads == 1 && place.first;
+    const auto fresh = fresh_lanes<A, N>((Vectors - 1) * N - place.last);
+    const auto counted_once = [&](V vector, int v) LFH_LAMBDA {
+      return v + 1 < Vectors ? vector : fresh ? vector : V{};
+    };
+
+    int64_t j = offsets[0], entry = place.head;
+    for (int64_t r = 0, rows = job.block.rows, at = column; r < rows; ++r, at += stride) {
+      V sums[Heads][Vectors], mine[Heads][Vectors];
+      Vec<A, Heads> total{};
+      each(place, [&](int h, int v, int64_t offset) LFH_LAMBDA {
+        sums[h][v] =
+            Kind == kAnySum && weights.initial ? load<N>(weights.initial + at + offset) : V{};
+        if constexpr (kDots) mine[h][v] = load<N>(dots.own + at + offset);
+      });
+      for (const int64_t end = offsets[r + 1]; j < end; ++j, entry += heads) {
+        if (ahead)
+          prefetch(reinterpret_cast<uintptr_t>(source) + columns[j + ahead] * stride * sizeof(T));
+        const T* row = source + columns[j] * stride;
+        if (divides) total += load<Heads>(weights.divisors + entry);
+        // Two chains for each head, so that a long tile does not wait on one accumulator.
+        V chains[2][Heads];
+        each(place, [&](int h, int v, int64_t offset) LFH_LAMBDA {
+          const V gathered = load<N>(row + offset);
+          if constexpr (kSums) sums[h][v] += weights.values[entry + h] * gathered;
+          if constexpr (kDots) {
+            const V product = counted_once(mine[h][v] * gathered, v);
+            chains[v % 2][h] = v < 2 ? product : chains[v % 2][h] + product;
+          }
+        });
+        if constexpr (kDots) {
+          LFH_UNROLL
+          for (int h = 0; Vectors > 1 && h < Heads; ++h) chains[0][h] += chains[1][h];
+          const A before = adds ? dots.out[entry] : 0;
+          store_lane_sums<A, N, Heads>(dots.out + entry, chains[0]);
+          if (adds) dots.out[entry] += before;
         }
       }
-    }
-  }
-
-  static LFH_INLINE const T* row_of(const Span& span, Gathered<T> from, int64_t j, int64_t column) {
-    const int64_t stride = span.heads * span.width;
-    if (from.ahead) {
-      // An integer, since the address may lie outside the features; a prefetch never faults.
-      const uintptr_t soon = reinterpret_cast<uintptr_t>(from.source + column) +
-                             from.columns[j + from.ahead] * stride * sizeof(T);
-      const uintptr_t end = soon + ((Heads - 1) * span.width + span.last + N) * sizeof(T) - 1;
-      LFH_UNROLL
-      for (uintptr_t byte = 0; byte < Heads * Vectors * N * sizeof(T); byte += 64) {
-        __builtin_prefetch(reinterpret_cast<const void*>(smaller(soon + byte, end)));
-      }
-      __builtin_prefetch(reinterpret_cast<const void*>(end));
-    }
-    return from.source + column + from.columns[j] * stride;
-  }
-
-  static void sum(Span span, const Block& block, Gathered<T> from, Weights<T> weights,
-                  Target<T> target) {
-    const int64_t heads = span.heads, origin = block.begin();
-    const A* divisors = weights.divisors ? weights.divisors : weights.values;
-    sweep(span, block, [&](int32_t r, int64_t head, int64_t, int64_t column) LFH_LAMBDA {
-      const int64_t at = r * heads * span.width + column;
-      V sums[Heads][Vectors];
-      Vec<A, Heads> total{};
-      each(span, [&](int h, int v, int64_t) LFH_LAMBDA { sums[h][v] = V{}; });
-      if (weights.initial) {
-        each(span, [&](int h, int v, int64_t offset)
-                       LFH_LAMBDA { sums[h][v] = load<N>(weights.initial + at + offset); });
-      }
-      for (int64_t j = block.offsets[r], end = block.offsets[r + 1]; j < end; ++j) {
-        const T* row = row_of(span, from, j, column);
-        const int64_t entry = (j - origin) * heads + head;
-        total += load<Heads>(divisors + entry);
-        each(span, [&](int h, int v, int64_t offset) LFH_LAMBDA {
-          sums[h][v] += weights.values[entry + h] * load<N>(row + offset);
-        });
-      }
-      if (weights.divisors) {
-        if (!target.partial) {
+      if (divides) {
+        if (!partial) {
           total = reciprocal_or_zero(total);
           A scales[Heads];
           store(scales, total);
-          each(span, [&](int h, int v, int64_t) LFH_LAMBDA { sums[h][v] *= scales[h]; });
+          each(place, [&](int h, int v, int64_t) LFH_LAMBDA { sums[h][v] *= scales[h]; });
         }
-        if (target.totals) store(target.totals + r * heads + head, total);
+        if (target.totals) store(target.totals + r * heads + place.head, total);
       }
       const auto put = [&](auto* out) LFH_LAMBDA {
-        each(span, [&](int h, int v, int64_t offset)
-                       LFH_LAMBDA { store(out + at + offset, sums[h][v]); });
+        each(place, [&](int h, int v, int64_t offset)
+                        LFH_LAMBDA { store(out + at + offset, sums[h][v]); });
       };
-      target.partial ? put(target.partial) : put(target.out);
-    });
+      if constexpr (kSums) partial ? put(target.partial) : put(target.out);
+    }
   }
 
-  static void dot(Span span, const Block& block, Gathered<T> from, const T* own, A* dots) {
-    const int64_t heads = span.heads, origin = block.begin();
-    const auto fresh = fresh_lanes<A, N>((Vectors - 1) * N - span.last);
-    const auto load_once = [&](const T* data, int v) LFH_LAMBDA {
-      return v + 1 < Vectors ? load<N>(data) : fresh ? load<N>(data) : V{};
-    };
-    sweep(span, block, [&](int32_t r, int64_t head, int64_t tile, int64_t column) LFH_LAMBDA {
-      V mine[Heads][Vectors];
-      each(span, [&](int h, int v, int64_t offset) LFH_LAMBDA {
-        mine[h][v] = load_once(own + r * heads * span.width + column + offset, v);
-      });
-      for (int64_t j = block.offsets[r], end = block.offsets[r + 1]; j < end; ++j) {
-        const T* row = row_of(span, from, j, column);
-        // Two chains for each head, so that a long tile does not wait on one accumulator.
-        V chains[2][Heads];
-        each(span, [&](int h, int v, int64_t offset) LFH_LAMBDA {
-          const V product = mine[h][v] * load_once(row + offset, v);
-          chains[v % 2][h] = v < 2 ? product : chains[v % 2][h] + product;
-        });
-        if constexpr (Vectors > 1) {
-          LFH_UNROLL
-          for (int h = 0; h < Heads; ++h) chains[0][h] += chains[1][h];
-        }
-        A* out = dots + (j - origin) * heads + head;
-        const bool adds = Heads == 1 && (tile || span.first);
-        const A before = adds ? *out : 0;
-        store_lane_sums<A, N, Heads>(out, chains[0]);
-        if (adds) *out += before;
-      }
-    });
-  }
+  static constexpr int kHeads = Heads;
 };
 
 // Calls visit(Tile) for the tile of `vectors` that spans the most heads.
@@ -138,19 +118,38 @@ void with_tile(int64_t heads, int64_t vectors, Visit visit) {
 }  // namespace
 
 template <class T>
-Tiles<T>::Tiles(int64_t heads, int64_t width) {
-  with_lanes<A>(width, [&](auto lanes) {
+Tiles<T>::Tiles(int64_t heads, int64_t width) : heads_(heads), width_(width) {
+  with_lanes<Acc<T>>(width, [&](auto lanes) {
     // Narrower vectors serve only heads too short for the next size up.
-    constexpr int N = lanes, kMost = N == kLanes<A> ? kAccumulators : N == 1 ? 3 : 2;
-    const auto add = [&](int64_t first, int64_t tiles, int64_t tile_width) {
+    constexpr int N = lanes, kMost = N == kLanes<Acc<T>> ? kAccumulators : N == 1 ? 3 : 2;
+    const auto add = [&](int64_t first, int64_t end, int64_t tile_width) {
       with_tile<T, N, kMost>(first ? 1 : heads, ceil_div<int64_t>(tile_width, N), [&](auto tile) {
-        parts_[count_++] = {{heads, width, first, tiles, tile_width - N}, tile.sum, tile.dot};
+        using Chosen = decltype(tile);
+        spans_[count_++] = {first,
+                            end,
+                            tile_width,
+                            Chosen::kHeads,
+                            tile_width - N,
+                            {Chosen::template loop<kSum>, Chosen::template loop<kMean>,
+                             Chosen::template loop<kAnySum>, Chosen::template loop<kDot>,
+                             Chosen::template loop<kSumAndDot>}};
       });
     };
-    const int64_t full = width / (kMost * N), rest = width % (kMost * N);
-    if (full) add(0, full, kMost * N);
-    if (rest) add(width - rest, 1, rest);
+    const int64_t rest = width % (kMost * N);
+    if (rest < width) add(0, width - rest, kMost * N);
+    if (rest) add(width - rest, width, rest);
   });
+}
+
+template <class T>
+void Tiles<T>::run(Loop loop, const TileJob<T>& job) const {
+  for (const Span* span = spans_; span < spans_ + count_; ++span) {
+    for (int64_t head = 0; head < heads_; head += span->tile_heads) {
+      for (int64_t first = span->first; first < span->end; first += span->tile_width) {
+        span->loops[loop](job, {heads_, width_, head, first, span->last});
+      }
+    }
+  }
 }
 
 template class Tiles<float>;

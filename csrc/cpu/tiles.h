@@ -1,5 +1,5 @@
-// The two loops that touch features: a weighted sum of gathered rows, and their dot products with
-// the row's own features. Each keeps a tile of heads x vectors in registers.
+// The loops that touch features: a weighted sum of gathered rows, their dot products with the
+// row's own features, or both at once. Each keeps a tile of heads x vectors in registers.
 #pragma once
 
 #include "cpu/blocks.h"
@@ -16,9 +16,9 @@ struct Gathered {
 // Prefetching pays only once the gathered features outgrow the L2 cache.
 template <class T>
 LFH_INLINE Gathered<T> gather_from(const void* source, const Rows& rows, int64_t row_width) {
-  constexpr int64_t kCacheBytes = 1 << 20, kBytesInFlight = 4096;
+  constexpr int64_t kCacheBytes = 1 << 20, kBytesInFlight = 16 << 10;
   const int64_t row_bytes = larger<int64_t>(row_width * sizeof(T), 1);
-  const int32_t ahead = larger<int64_t>(4, smaller<int64_t>(24, kBytesInFlight / row_bytes));
+  const int32_t ahead = larger<int64_t>(4, smaller<int64_t>(48, kBytesInFlight / row_bytes));
   // Looking past the last column reads positions, which are as many and lie right behind them.
   const bool pays = rows.num_columns * row_bytes > kCacheBytes && rows.nnz >= ahead;
   return {static_cast<const T*>(source), rows.columns, pays ? ahead : 0};
@@ -31,43 +31,74 @@ LFH_INLINE Gathered<T> cached(Gathered<T> gathered) {
 
 template <class T>
 struct Weights {
-  const Acc<T>* values;              // the block's [entries, heads]
+  const Acc<T>* values = nullptr;    // the block's [entries, heads]
   const Acc<T>* divisors = nullptr;  // likewise, optional: a row is divided by their sum
   const Acc<T>* initial = nullptr;   // the block's [rows, heads, width], optional
 };
 
-// A run of equal tiles along each head.
-struct Span {
-  int64_t heads, width;
-  int64_t first, tiles;
-  int64_t last;  // where a tile's last vector starts: it is moved back to end with the head
+template <class T>
+struct Dots {
+  const T* own = nullptr;  // the block's [rows, heads, width]
+  Acc<T>* out = nullptr;   // the block's [entries, heads]
 };
+
+template <class T>
+struct TileJob {
+  const Block& block;
+  Gathered<T> from;
+  Weights<T> weights;
+  Target<T> target;
+  Dots<T> dots;
+};
+
+// Where a tile lies in a row.
+struct Place {
+  int64_t heads, width;
+  int64_t head, first;  // its first head, and its first column within a head
+  int64_t last;         // where its last vector starts: that is moved back to end with the head
+};
+
+// The common kinds of work get loops of their own, with few enough variables to stay in registers.
+enum Loop { kSum, kMean, kAnySum, kDot, kSumAndDot, kLoops };
 
 template <class T>
 class Tiles {
  public:
-  using A = Acc<T>;
-  using Sum = void (*)(Span, const Block&, Gathered<T>, Weights<T>, Target<T>);
-  using Dot = void (*)(Span, const Block&, Gathered<T>, const T* own, A* dots);
+  using Function = void (*)(const TileJob<T>&, Place);
 
   Tiles(int64_t heads, int64_t width);
 
   void sum(const Block& block, Gathered<T> from, Weights<T> weights, Target<T> target) const {
-    for (int i = 0; i < count_; ++i) parts_[i].sum(parts_[i].span, block, from, weights, target);
+    const bool plain = !weights.initial && !target.partial;
+    run(!plain ? kAnySum : weights.divisors ? kMean : kSum, {block, from, weights, target, {}});
   }
 
-  // `own` is the block's [rows, heads, width]; `dots` receives [entries, heads].
-  void dot(const Block& block, Gathered<T> from, const T* own, A* dots) const {
-    for (int i = 0; i < count_; ++i) parts_[i].dot(parts_[i].span, block, from, own, dots);
+  void dot(const Block& block, Gathered<T> from, Dots<T> dots) const {
+    run(kDot, {block, from, {}, {}, dots});
+  }
+
+  void sum_and_dot(const Block& block, Gathered<T> from, const Acc<T>* weights, Target<T> target,
+                   Dots<T> dots) const {
+    if (!target.partial) return run(kSumAndDot, {block, from, {weights}, target, dots});
+    sum(block, from, {weights}, target);
+    dot(block, cached(from), dots);
+  }
+
+  // Whether one tile covers a row, so that a call reads each gathered row in one go.
+  bool single() const {
+    return count_ == 1 && spans_[0].tile_heads == heads_ && spans_[0].tile_width == width_;
   }
 
  private:
-  struct Part {
-    Span span;
-    Sum sum;
-    Dot dot;
+  void run(Loop loop, const TileJob<T>& job) const;
+
+  // Equal tiles that cover columns [first, end) of every head.
+  struct Span {
+    int64_t first, end, tile_width, tile_heads, last;
+    Function loops[kLoops];
   };
-  Part parts_[2];  // full tiles, then what is left of a wide head
+  int64_t heads_, width_;
+  Span spans_[2];  // full tiles, then what is left of a wide head
   int count_ = 0;
 };
 

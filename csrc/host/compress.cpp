@@ -73,7 +73,6 @@ std::array<RowFacts, 2> compress(const int64_t* index, int32_t nnz, std::array<i
     const int64_t *keys = index + side * nnz, *others = index + (1 - side) * nnz;
     const int32_t count = counts[side];
     const Packed<int32_t> rows(packed[side], count, nnz, chunk_length);
-    prefer_huge_pages(rows.offsets, (rows.chunks - rows.offsets) * sizeof(int32_t));
     std::fill_n(rows.offsets, count + 1, 0);
     const bool shuffled = !std::is_sorted(keys, keys + nnz);
     (shuffled ? counting_sort : copy_sorted)(keys, others, nnz, count, rows.offsets, rows.columns,

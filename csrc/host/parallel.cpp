@@ -7,10 +7,6 @@
 #ifdef _OPENMP
 #include <omp.h>
 #endif
-#ifdef __linux__
-#include <sys/mman.h>
-#endif
-
 namespace lfh {
 
 void run_tasks(int64_t count, int threads, int64_t scratch_bytes, TaskFunction function,
@@ -32,15 +28,6 @@ void run_tasks(int64_t count, int threads, int64_t scratch_bytes, TaskFunction f
   for (int64_t task; (task = next.fetch_add(1, std::memory_order_relaxed)) < count;) {
     function(context, task, scratch + omp_get_thread_num() * stride);
   }
-#endif
-}
-
-void prefer_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] int64_t bytes) {
-#ifdef MADV_HUGEPAGE
-  constexpr uintptr_t kHugePage = 2 << 20;
-  const uintptr_t start = reinterpret_cast<uintptr_t>(data);
-  const uintptr_t begin = (start + kHugePage - 1) & -kHugePage, end = (start + bytes) & -kHugePage;
-  if (data && begin < end) madvise(reinterpret_cast<void*>(begin), end - begin, MADV_HUGEPAGE);
 #endif
 }
 

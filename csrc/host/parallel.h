@@ -1,4 +1,4 @@
-// Threads and memory hints for the CPU kernels, built once for the baseline instruction set.
+// Threads for the CPU kernels, built once for the baseline instruction set.
 #pragma once
 
 #include <cstdint>
@@ -20,9 +20,6 @@ void parallel_for(int64_t count, int threads, int64_t scratch_bytes, const Task&
       },
       &task);
 }
-
-// Faulting a large fresh output in by 4 KB pages costs several times the kernel that fills it.
-void prefer_huge_pages(void* data, int64_t bytes);
 
 bool has_threads();
 

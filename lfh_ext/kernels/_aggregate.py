@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from .. import _native
+from .._memory import empty
 from .._rows import COUNT, NNZ, NUM_CHUNKS, SHUFFLED
 from ..incidence import Incidence
 from . import reference
@@ -39,24 +40,20 @@ def aggregate(
     return weighted_sum(x, weight, *by_node, *by_edge, reduce == "mean")[0]
 
 
-def _split(shape: Sequence[int], weight: Tensor | None) -> tuple[int, int]:
-    """Heads and width as the kernel sees them: heads that share their weights are one."""
-    if len(shape) == 2:
-        return 1, shape[1]
+def _split(row: Sequence[int], weight: Tensor | None) -> tuple[int, int]:
+    """A row's heads and width as the kernel sees them: heads that share their weights are one."""
+    if len(row) == 1:
+        return 1, row[0]
     if weight is None or weight.dim() == 1:
-        return 1, shape[1] * shape[2]
-    return shape[1], shape[2]
-
-
-def _rows_like(features: Tensor, count: int, dtype: torch.dtype | None = None) -> Tensor:
-    return features.new_empty((count, *features.shape[1:]), dtype=dtype)
+        return 1, row[0] * row[1]
+    return row[0], row[1]
 
 
 def _staging(like: Tensor, size: int) -> Tensor | None:
     """Where a GPU keeps per-incidence values in the order of the rows."""
-    if not (_native.on_gpu(like) and size):
+    if not _native.on_gpu(like):
         return None
-    return like.new_empty(size, dtype=_native.accumulator(like.dtype))
+    return empty(like, (size,), _native.accumulator(like.dtype))
 
 
 def _sum_forward(
@@ -70,12 +67,13 @@ def _sum_forward(
     mean: bool,
     keep: bool,
 ) -> Tensors:
-    heads, width = _split(x.shape, weight)
-    out, scale = _rows_like(x, sizes[COUNT]), None
+    _, *row = x.shape
+    heads, width = _split(row, weight)
+    out, scale = empty(x, (sizes[COUNT], *row)), None
     if mean and keep:
-        scale = x.new_empty((sizes[COUNT], heads), dtype=_native.accumulator(x.dtype))
+        scale = empty(x, (sizes[COUNT], heads), _native.accumulator(x.dtype))
     inputs = (by_edge, sizes, heads, width, x.contiguous(), dense(weight), None, mean)
-    staging = None if weight is None else _staging(x, sizes[SHUFFLED] * sizes[NNZ] * heads)
+    staging = None if weight is None or not sizes[SHUFFLED] else _staging(x, sizes[NNZ] * heads)
     run(
         "aggregate",
         x,
@@ -98,9 +96,10 @@ def _sum_gradients(
     to_features: bool,
 ) -> Tensors:
     """`x` is given where the weights need a gradient, and `scale` for a mean."""
-    heads, width = _split(grad.shape, weight)
+    _, *row = grad.shape
+    heads, width = _split(row, weight)
     weight = dense(weight)
-    grad_x = _rows_like(grad, sizes[COUNT]) if to_features else None
+    grad_x = empty(grad, (sizes[COUNT], *row)) if to_features else None
     grad_weight = None if x is None else _weight_gradient(grad, weight, sizes)
     inputs = (by_node, sizes, heads, width, grad.contiguous(), weight, scale, False)
     outputs = (
@@ -120,7 +119,7 @@ def _sum_gradients(
 def _weight_gradient(grad: Tensor, weight: Tensor | None, sizes: Sequence[int]) -> Tensor:
     """In the accumulator's dtype; autograd rounds it to the weights'."""
     shape = (sizes[NNZ],) if weight is None else weight.shape
-    return grad.new_empty(shape, dtype=_native.accumulator(grad.dtype))
+    return empty(grad, shape, _native.accumulator(grad.dtype))
 
 
 def _save_for_sum(inputs: Tensors, results: Tensors) -> Tensors:
@@ -154,9 +153,10 @@ def _max_forward(
     sizes: Sequence[int],
     keep: bool,
 ) -> Tensors:
-    heads, width = _split(x.shape, weight)
-    out = _rows_like(x, sizes[COUNT])
-    winners = _rows_like(x, sizes[COUNT], torch.int32) if keep else None
+    _, *row = x.shape
+    heads, width = _split(row, weight)
+    out = empty(x, (sizes[COUNT], *row))
+    winners = empty(x, (sizes[COUNT], *row), torch.int32) if keep else None
     fields = (by_edge, sizes, heads, width, x.contiguous(), dense(weight), out, winners)
     run("aggregate_max", x, fields, sizes[NUM_CHUNKS] * heads * width * 2)
     return out, winners
@@ -172,8 +172,9 @@ def _max_gradients(
     sizes: Sequence[int],
     to_weights: bool,
 ) -> Tensors:
-    heads, width = _split(x.shape, weight)
-    grad_x = _rows_like(x, sizes[COUNT])
+    _, *row = x.shape
+    heads, width = _split(row, weight)
+    grad_x = empty(x, (sizes[COUNT], *row))
     grad_weight = _weight_gradient(grad, weight, sizes) if to_weights else None
     inputs = (by_node, sizes, heads, width, grad.contiguous(), dense(weight), dense(winners))
     fields = (*inputs, x.contiguous(), grad_x, grad_weight)

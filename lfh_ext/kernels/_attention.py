@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from .. import _native
+from .._memory import empty
 from .._rows import NNZ, NUM_CHUNKS
 from ..incidence import Incidence
 from . import reference
@@ -107,11 +108,11 @@ def _forward(
 ) -> Tensors:
     inputs = _inputs(query, key, value, seed, scale, dropout)
     nodes, heads, width = query.shape[0], inputs[0], inputs[2]
-    out = query.new_empty((nodes, heads, width))
+    out = empty(query, (nodes, heads, width))
     state: Tensors = (None, None, None)
     if keep:
-        logits = query.new_empty((sizes[NNZ], heads), dtype=_native.accumulator(query.dtype))
-        state = (logits, logits.new_empty((nodes, heads)), logits.new_empty((nodes, heads)))
+        logits = empty(query, (sizes[NNZ], heads), _native.accumulator(query.dtype))
+        state = (logits, empty(logits, (nodes, heads)), empty(logits, (nodes, heads)))
     bias_heads = heads if bias is not None and bias.dim() == 2 else 1
     fields = (by_node, sizes, *inputs, dense(bias), bias_heads, out, *state)
     run("attention", query, fields, sizes[NUM_CHUNKS] * heads * (width + 2))
@@ -135,9 +136,9 @@ def _gradients(
 ) -> Tensors:
     inputs = _inputs(query, key, value, seed, scale, dropout)
     heads, width, value_width = inputs[:3]
-    pairs = logits.new_empty((*logits.shape, 2))
-    grad_value = None if value is None else value.new_empty(value.shape)
-    grads = (query.new_empty(query.shape), key.new_empty(key.shape), grad_value)
+    pairs = empty(logits, (*logits.shape, 2))
+    grad_value = None if value is None else empty(value, value.shape)
+    grads = (empty(query, query.shape), empty(key, key.shape), grad_value)
     saved = [tensor.contiguous() for tensor in (out, grad, logits, row_max, row_scale)]
     chunks = rows[1][NUM_CHUNKS] + rows[3][NUM_CHUNKS]
     fields = (*rows, *inputs, *saved, pairs, *grads)

@@ -51,15 +51,21 @@ class Operation:
         self.op = getattr(torch.ops.lfh_ext, name).default
         torch.library.register_fake(self.op, partial(compute, lambda *_: None), lib=_library)
         torch.library.register_autograd(
-            self.op, self._differentiate, setup_context=self._remember, lib=_library
+            self.op,
+            lambda ctx, grad, *_: self._gradients(ctx, grad, ctx.needs_input_grad),
+            setup_context=self._remember,
+            lib=_library,
         )
 
-        def forward(ctx: Any, *args: Any) -> Tensors:
+        def forward(ctx: Any, args: tuple[Any, ...], *_: Any) -> Tensors:
             results = native(*args)
             self._remember(ctx, args, results)
             return results
 
-        methods = {"forward": staticmethod(forward), "backward": staticmethod(self._differentiate)}
+        def backward_of_function(ctx: Any, grad: Tensor | None, *_: Any) -> Tensors:
+            return None, *self._gradients(ctx, grad, ctx.needs_input_grad[1:])
+
+        methods = {"forward": staticmethod(forward), "backward": staticmethod(backward_of_function)}
         self._function: Any = type(f"lfh_ext_{name}", (torch.autograd.Function,), methods)
 
     def __call__(self, *args: Any) -> Tensors:
@@ -76,7 +82,8 @@ class Operation:
             return self.op(*args)
         # Forward mode is not implemented; the Function says so rather than drop the tangent.
         if tracked or forward_ad._current_level >= 0:
-            return self._function.apply(*args)
+            # Autograd inspects each argument, so it is shown only the differentiable ones.
+            return self._function.apply(args, *args[: self._inputs])
         return self._compute(*args)
 
     def _remember(self, ctx: Any, inputs: tuple[Any, ...], output: Tensors) -> None:
@@ -87,13 +94,12 @@ class Operation:
         ctx.set_materialize_grads(False)
         ctx.mark_non_differentiable(*[extra for extra in output[1:] if extra is not None])
 
-    def _differentiate(self, ctx: Any, grad: Tensor | None, *_: Any) -> Tensors:
+    def _gradients(self, ctx: Any, grad: Tensor | None, needs: tuple[bool, ...]) -> Tensors:
         if self._backward is None:
             raise RuntimeError(
                 f"lfh_ext's {self.name} cannot be differentiated: for second derivatives, use "
                 "the function of the same name in lfh_ext.kernels.reference"
             )
-        needs = ctx.needs_input_grad
         grads = () if grad is None else self._backward(grad, ctx.saved_tensors, needs, *ctx.others)
         return grads + (None,) * (len(needs) - len(grads))
 

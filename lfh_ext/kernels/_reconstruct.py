@@ -26,10 +26,7 @@ def reconstruct(x: Tensor, inc: Incidence, weight: Tensor, target: Tensor) -> Te
             f"target has shape {list(target.shape)}; expected [{inc.num_edges}, {width}], "
             "with the width of x"
         )
-    x, target = in_one_dtype(x=x, target=target)
-    # A good fit is a small difference of large sums, which 16 bits would round away.
-    wide = torch.promote_types(x.dtype, torch.float32)
-    if isinstance(weight, Tensor) and weight.dtype == x.dtype:
-        weight = weight.to(wide)
-    residual = aggregate(x.to(wide), inc, weight, "sum") - target
-    return torch.linalg.vector_norm(residual, dim=1).to(x.dtype)
+    if x.dtype != target.dtype:
+        x, target = in_one_dtype(x=x, target=target)
+    residual = aggregate(x, inc, weight, "sum").sub_(target)
+    return torch.linalg.vector_norm(residual, dim=1)

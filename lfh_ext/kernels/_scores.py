@@ -6,6 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from .. import _native
+from .._memory import empty
 from .._rows import COUNT, NNZ, SHUFFLED
 from ..incidence import Incidence
 from . import reference
@@ -32,7 +33,7 @@ def _forward(
     run: Run, query: Tensor, key: Tensor, by_node: Tensor, sizes: Sequence[int], *_: Any
 ) -> Tensors:
     _count, heads, width = query.shape
-    out = query.new_empty((sizes[NNZ], heads))
+    out = empty(query, (sizes[NNZ], heads))
     run("scores", query, (by_node, sizes, heads, width, query.contiguous(), key.contiguous(), out))
     return out, None
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor
 
 from .. import _native
+from .._memory import empty
 from .._rows import NUM_CHUNKS
 from ..incidence import Incidence
 from . import reference
@@ -36,7 +37,7 @@ def _heads(scalars: Tensor) -> int:
 
 
 def _forward(run: Run, logits: Tensor, by_node: Tensor, sizes: Sequence[int], _: bool) -> Tensors:
-    heads, out = _heads(logits), logits.new_empty(logits.shape)
+    heads, out = _heads(logits), empty(logits, logits.shape)
     fields = (by_node, sizes, heads, logits.contiguous(), out)
     run("softmax", logits, fields, sizes[NUM_CHUNKS] * heads * 2)
     return out, None
@@ -45,7 +46,7 @@ def _forward(run: Run, logits: Tensor, by_node: Tensor, sizes: Sequence[int], _:
 def _gradient(
     run: Run, grad: Tensor, weights: Tensor, by_node: Tensor, sizes: Sequence[int]
 ) -> Tensors:
-    heads, out = _heads(grad), grad.new_empty(grad.shape)
+    heads, out = _heads(grad), empty(grad, grad.shape)
     fields = (by_node, sizes, heads, weights.contiguous(), grad.contiguous(), None, out)
     run("center", grad, fields, sizes[NUM_CHUNKS] * heads)
     return out, None

@@ -46,9 +46,9 @@ class ColumnScales:
         rows = _compressed(rows, self.unit)
         standardised = (rows[:, self.measurements].toarray() - self.mean) / self.spread
         measured = scipy.sparse.csr_array(standardised)
-        measured = (measured.data, self.measurements[measured.indices], measured.indptr)
+        in_place = (measured.data, self.measurements[measured.indices], measured.indptr)
         rows.data *= self.rarity[rows.indices]
-        return normalize(rows) + scipy.sparse.csr_array(measured, rows.shape)
+        return normalize(rows) + scipy.sparse.csr_array(in_place, rows.shape)
 
 
 @dataclass(frozen=True)
