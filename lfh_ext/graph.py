@@ -12,8 +12,6 @@ from torch import Tensor
 
 from .incidence import Incidence
 
-MEASUREMENT_SHARE = 0.5
-"""A column that more of a type's nodes fill is a measurement. The others are like words."""
 UNLABELLED = -1
 NO_LABELS = "no node has a label, so there is nothing to learn from"
 
@@ -55,6 +53,7 @@ class Graph:
         labels: [N] classes from 0 up, or -1 for a node without a label.
         split: a stored split.
         ids: [N] the user's name for each node; by default its number.
+        measurements: [F] which columns are measurements rather than words; by default inferred.
     """
 
     node_counts: dict[str, int]
@@ -64,6 +63,7 @@ class Graph:
     labels: Tensor | None = None
     split: Split | None = None
     ids: np.ndarray | None = None
+    measurements: Tensor | None = None
 
     def __post_init__(self) -> None:
         if min(self.counts, default=0) < 1:
@@ -114,15 +114,28 @@ class Graph:
         return replace(self, features=features, edge_index=edge_index, edge_type=edge_type)
 
     @cached_property
+    def is_measurement(self) -> Tensor:
+        """[F]: `measurements`, or else the columns that hold several values and that 90% of nodes
+        fill, in the types that use them."""
+        if self.measurements is not None:
+            return self.measurements.to(self.device)
+        entries = self.features.to_sparse_coo().coalesce()
+        filled = entries.values() != 0
+        (nodes, columns), values = entries.indices()[:, filled], entries.values()[filled]
+        width = self.features.shape[1]
+        least, most = (
+            values.new_zeros(width).scatter_reduce(0, columns, values, end, include_self=False)
+            for end in ("amin", "amax")
+        )
+        uses = (self.node_type[nodes] * width + columns).unique()
+        sizes = torch.tensor(self.counts, device=self.device)
+        users = sizes.new_zeros(width).index_add(0, uses % width, sizes[uses // width])
+        return (least < most) & (torch.bincount(columns, minlength=width) > 0.9 * users)
+
+    @cached_property
     def sparse_features(self) -> SparseFeatures:
         inc, values = Incidence.from_sparse(self.features)
-        nodes, columns = inc.hyperedge_index
-        types = self.node_type[nodes]
-        _, pair, filled = (types * inc.num_edges + columns).unique(
-            return_inverse=True, return_counts=True
-        )
-        sizes = torch.tensor(self.counts, device=self.device)
-        is_measurement = filled[pair] > MEASUREMENT_SHARE * sizes[types]
+        is_measurement = self.is_measurement[inc.hyperedge_index[1]]
         return SparseFeatures(inc.T, values * ~is_measurement, values * is_measurement)
 
     @cached_property

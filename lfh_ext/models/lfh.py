@@ -21,7 +21,7 @@ class Architecture:
     layers: int = 3
     heads: int = 4
     dropout: float = 0.5
-    word_dropout: float = 0.85
+    word_dropout: float = 0.9
     candidates: int | Literal["all"] = 10
     steps: int = 3
     error_weight: float = 0.4

@@ -8,7 +8,7 @@ import scipy.sparse
 import torch
 from sklearn.preprocessing import normalize
 
-from ..graph import MEASUREMENT_SHARE, Graph
+from ..graph import Graph
 from ..incidence import Incidence
 
 _DENSE_FROM = 0.25
@@ -29,16 +29,16 @@ class ColumnScales:
     spread: np.ndarray
 
     @classmethod
-    def fit(cls, rows: scipy.sparse.csr_array) -> "ColumnScales":
+    def fit(cls, rows: scipy.sparse.csr_array, is_measurement: np.ndarray) -> "ColumnScales":
         count, width = rows.shape
         filled = np.bincount(rows.indices, minlength=width)
         logs = np.bincount(rows.indices, np.log(abs(rows.data)), minlength=width)
         unit = np.exp(logs / filled.clip(min=1))
-        is_measurement = filled > MEASUREMENT_SHARE * count
-        measurements = np.flatnonzero(is_measurement)
+        measurements = np.flatnonzero(is_measurement & (filled > 0))
         values = _compressed(rows, unit)[:, measurements].toarray()
         spread = values.std(axis=0)
-        spread = np.where(spread > 1e-12, spread * np.sqrt(len(measurements)), np.inf)
+        # A measurement weighs as much as one word of a typical node.
+        spread = np.where(spread > 1e-12, spread * np.sqrt(rows.nnz / count), np.inf)
         rarity = np.where(is_measurement, 0, np.log((1 + count) / (1 + filled)) + 1)
         return cls(unit, rarity, measurements, values.mean(axis=0), spread)
 
@@ -54,10 +54,12 @@ class ColumnScales:
 @dataclass(frozen=True)
 class FeatureScaler:
     by_type: list[ColumnScales]
+    is_measurement: torch.Tensor
 
     @classmethod
     def fit(cls, graph: Graph) -> "FeatureScaler":
-        return cls([ColumnScales.fit(rows) for rows in _rows_by_type(graph)])
+        mask = graph.is_measurement.cpu()
+        return cls([ColumnScales.fit(rows, mask.numpy()) for rows in _rows_by_type(graph)], mask)
 
     def __call__(self, graph: Graph) -> Graph:
         """The graph with scaled float32 features, on the CPU."""
@@ -67,7 +69,7 @@ class FeatureScaler:
         features = inc.to_sparse(values)
         if inc.nnz > _DENSE_FROM * features.numel():
             features = features.to_dense()
-        return replace(graph.to("cpu"), features=features)
+        return replace(graph.to("cpu"), features=features, measurements=self.is_measurement)
 
 
 def _compressed(rows: scipy.sparse.csr_array, unit: np.ndarray) -> scipy.sparse.csr_array:
