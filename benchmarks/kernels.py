@@ -31,7 +31,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--grid", choices=grids.NAMES, default="quick", help="quick takes about two minutes")
     add("--device", type=torch.device, default=torch.device("cpu"))
-    add("--threads", type=int, nargs="+", default=[torch.get_num_threads()])
+    add("--threads", type=int, nargs="+", help="repeat each case at these counts")
     add("--data", type=Path, default=os.environ.get("LFH_EXT_TEST_DATA"), help="real structures")
     add("--operations", nargs="+", choices=OPERATIONS, default=OPERATIONS)
     add("--structures", nargs="+", help="only these of the grid's")
@@ -41,8 +41,10 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def run_case(case: Case, device: torch.device, data: Path | None, peers: list[str]) -> list[Record]:
-    return measure(case, load(case.structure, device, data), peers)
+def run_case(
+    case: Case, device: torch.device, data: Path | None, peers: list[str], weigh: bool
+) -> list[Record]:
+    return measure(case, load(case.structure, device, data), peers, weigh)
 
 
 def process_with(variables: dict[str, str]) -> ProcessPoolExecutor:
@@ -54,11 +56,11 @@ def process_with(variables: dict[str, str]) -> ProcessPoolExecutor:
 
 
 def contenders_worth_repeating(records: list[Record]) -> list[str]:
-    """Allocators save page faults, which are never nine tenths of a peer's time."""
+    """Allocators save page faults, which do not make up for being five times slower."""
     names = set()
     for record in records:
         peers = {name: seconds for name, seconds in record["seconds"].items() if name != OURS}
-        names |= {name for name, seconds in peers.items() if seconds < 10 * min(peers.values())}
+        names |= {name for name, seconds in peers.items() if seconds < 5 * min(peers.values())}
     return sorted(names)
 
 
@@ -82,10 +84,14 @@ def main() -> None:
         and case.structure in (args.structures or [case.structure])
     ]
     records: list[Record] = []
-    others = {} if on_gpu else {clock: process_with(env) for clock, env in ALLOCATORS.items()}
+    others = (
+        {}
+        if on_gpu or not peers
+        else {clock: process_with(env) for clock, env in ALLOCATORS.items()}
+    )
     for case in cases:
-        found = run_case(case, args.device, args.data, peers)
-        again = (case, args.device, args.data, contenders_worth_repeating(found))
+        found = run_case(case, args.device, args.data, peers, weigh=True)
+        again = (case, args.device, args.data, contenders_worth_repeating(found), False)
         for clock, process in others.items():
             for record, repeat in zip(
                 found, process.submit(run_case, *again).result(), strict=True

@@ -29,7 +29,8 @@ def on_gpu(tensor: Tensor) -> bool:
 
 
 def serves(tensor: Tensor) -> bool:
-    return tensor.is_cpu or on_gpu(tensor)
+    """Tensors under a torch.func transform have no memory of their own to point to."""
+    return (tensor.is_cpu or on_gpu(tensor)) and not torch._C._are_functorch_transforms_active()
 
 
 def accumulator(dtype: torch.dtype) -> torch.dtype:

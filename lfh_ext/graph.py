@@ -115,7 +115,7 @@ class Graph:
 
     @cached_property
     def is_measurement(self) -> Tensor:
-        """[F]: `measurements`, or else the columns that hold several values and that 90% of nodes
+        """[F]: `measurements`, or else the columns that hold several values and that most nodes
         fill, in the types that use them."""
         if self.measurements is not None:
             return self.measurements.to(self.device)
@@ -130,7 +130,7 @@ class Graph:
         uses = (self.node_type[nodes] * width + columns).unique()
         sizes = torch.tensor(self.counts, device=self.device)
         users = sizes.new_zeros(width).index_add(0, uses % width, sizes[uses // width])
-        return (least < most) & (torch.bincount(columns, minlength=width) > 0.9 * users)
+        return (least < most) & (torch.bincount(columns, minlength=width) > users / 2)
 
     @cached_property
     def sparse_features(self) -> SparseFeatures:

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.sparse
+import torch
 
 from lfh_ext.cli.main import main
 from lfh_ext.data import generate_graph
@@ -153,7 +154,12 @@ FAULTS = {
     "of node 0 is nan": lambda a: {"x_data": with_value(a["x_data"], 0, np.nan)},
     "of node 92 is -inf": lambda a: {"x_data": with_value(a["x_data"], -1, -np.inf)},
     "do not form a CSR matrix": lambda a: {"x_indices": a["x_indices"] + 300},
-    "1 to 16,777,216 features": lambda a: {"x_shape": np.array([93, 2**40])},
+    "x_indptr decreases": lambda a: {
+        "x_indptr": np.array([0, 10**7] + [0] * 92),
+        "x_data": np.ones(0),
+        "x_indices": np.ones(0),
+    },
+    "1 to 4,194,304 features": lambda a: {"x_shape": np.array([93, 2**40])},
     "has no label": lambda a: {"y": with_value(a["y"], 3, -1)},
     "no node has a label": lambda a: {"y": a["y"] * 0 - 1},
     "fewer than two classes": lambda a: {"y": a["y"] * 0},
@@ -211,6 +217,11 @@ def test_missing_damaged_and_oversized_files_get_one_line(lfh, arrays, monkeypat
         assert_refused(lfh("train", "bad.npz"), "bad.npz: ")
     monkeypatch.setattr("lfh_ext.data.npz.MOST_BYTES", 1000)
     assert_refused(lfh("train", "good.npz"), "the limit is 1,000")
+
+
+def test_running_out_of_memory_gets_one_line(lfh, arrays, monkeypatch):
+    monkeypatch.setattr("lfh_ext.training.train", lambda *_, **__: torch.empty(2**60))
+    assert_refused(lfh(arrays=arrays), "allocate")
 
 
 def test_a_run_is_replaced_only_when_asked(lfh, arrays):

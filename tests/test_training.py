@@ -48,7 +48,8 @@ def test_validation_labels_are_not_trained_on(graph):
     labels = graph.labels.clone()
     labels[graph.split.val] = labels[graph.split.val].roll(1)
     histories = [
-        train(g, schedule=SHORT).metrics["history"] for g in (graph, replace(graph, labels=labels))
+        train(g, Architecture(dropout=0.5, word_dropout=0.5), SHORT).metrics["history"]
+        for g in (graph, replace(graph, labels=labels))
     ]
     assert [epoch["loss"] for epoch in histories[0]] == [epoch["loss"] for epoch in histories[1]]
     assert histories[0] != histories[1]
@@ -65,6 +66,27 @@ def test_the_loop_takes_several_batches_stops_early_and_keeps_the_best_weights(g
     assert loss.item() == pytest.approx(min(epoch.val_loss for epoch in history))
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+def test_cuda_replays_equal_plain_epochs_and_a_refresh_waits_once(graph):
+    histories, whole = [[], []], Subgraph(graph.to("cuda"))
+    batches = [[Batch(whole, n.cuda(), graph.labels[n].cuda())] for n in graph.split[:2]]
+    for container, history in zip((list, tuple), histories, strict=True):
+        torch.manual_seed(0)
+        model = LFH(whole.graph, 3, Architecture(dropout=0, word_dropout=0)).cuda()
+        fit(model, *map(container, batches), SHORT, history.append)
+    torch.testing.assert_close(
+        torch.tensor(histories[0]), torch.tensor(histories[1]), rtol=1e-3, atol=1e-3
+    )
+
+    torch.cuda.set_sync_debug_mode("warn")
+    try:
+        with pytest.warns(UserWarning, match="called a synchronizing") as waits:
+            model.eval().find_candidates(whole.graph)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert len(waits) == 1
+
+
 def planted_features(kind, labels):
     signal = torch.nn.functional.one_hot(labels, 3).repeat(1, 4).double()
     return {
@@ -75,6 +97,8 @@ def planted_features(kind, labels):
         "few among many": torch.cat(
             [labels[:, None] + 0.1 * torch.randn(len(labels), 1), torch.zeros(len(labels), 50)], 1
         ),
+        "gaps": (100.0**labels * torch.rand(len(labels)).add(1) * (labels != 0))[:, None]
+        * (torch.arange(len(labels)) % 50 > 0)[:, None],
         "one column": labels[:, None] + 0.1 * torch.randn(len(labels), 1),
         "one word": torch.nn.functional.one_hot(
             labels + 3 * torch.randint(5, labels.shape)
@@ -83,7 +107,8 @@ def planted_features(kind, labels):
 
 
 @pytest.mark.parametrize(
-    "kind", ["binary", "counts", "signed", "offset", "one column", "few among many", "one word"]
+    "kind",
+    ["binary", "counts", "signed", "offset", "gaps", "one column", "few among many", "one word"],
 )
 def test_features_of_any_kind_are_learned_from(kind):
     labels = torch.randint(3, (302,))
@@ -102,6 +127,14 @@ def test_scaling_ignores_units_and_keeps_words_sparse(graph):
     first, second = (FeatureScaler.fit(g)(g).features for g in (graph, rescaled))
     assert second.is_sparse
     torch.testing.assert_close(first.to_dense(), second.to_dense())
+
+
+def test_scaling_keeps_the_size_of_a_lone_rare_count():
+    features = torch.zeros(20, 1)
+    features[:3, 0] = torch.tensor([5.0, 500, 50000])
+    graph = Graph({"row": 20}, features, torch.empty(2, 0, dtype=torch.long))
+    scaled = FeatureScaler.fit(graph)(graph).features.to_dense()[:3, 0]
+    assert scaled.diff().min() > 0.5
 
 
 def test_a_graph_without_edges_or_features_still_trains():

@@ -44,6 +44,12 @@ class Workload:
         self.index = structure.by_node() if self.over_nodes else structure.index
         self.counts = (structure.num_nodes, structure.num_edges)
         torch.manual_seed(0)
+        self.order: Tensor | None = None
+        self.given = self.index
+        """What we get. Peers get `index`, and take weights into its order through `order`."""
+        if case.structure.startswith("shuffled") or case.operation == "build":
+            shuffle = torch.randperm(structure.nnz, device=self.index.device)
+            self.given, self.order = self.index[:, shuffle], shuffle.argsort()
         self.inputs, self.grad = self._tensors()
 
     def _tensors(self) -> tuple[list[Tensor], Tensor]:
@@ -79,6 +85,8 @@ class Workload:
         function = peer.function(self.case.operation)
         if function is None:
             return None
+        if self.order is not None and self.case.operation in ("mean", "sum"):
+            function = _with_weights_in_order(function, self.order)
         if isinstance(peer, TurboGNN):
             padded = [_padded(tensor, max(self.counts)) for tensor in (*self.inputs, self.grad)]
             contender = _steps(function, padded[:2], padded[2])
@@ -99,7 +107,7 @@ class Workload:
         return contender
 
     def _ours(self) -> Function:
-        inc, operation = Incidence(self.index, *self.counts), self.case.operation
+        inc, operation = Incidence(self.given, *self.counts), self.case.operation
         functions: dict[str, Function] = {
             "mean": lambda x, weight: kernels.aggregate(x, inc, weight),
             "sum": lambda x, weight: kernels.aggregate(x, inc, weight, "sum"),
@@ -115,13 +123,13 @@ class Workload:
         """From an index to both compressed orders; the peer checks no ids and splits no hubs."""
 
         def ours() -> list[Tensor]:
-            inc = Incidence(self.index, *self.counts)
+            inc = Incidence(self.given, *self.counts)
             orders = (inc._by_node, inc._by_edge)
             return [part for rows in orders for part in (rows.offsets(), rows.columns())]
 
         def with_sorts() -> list[Tensor]:
             parts = []
-            ids = self.index.int()
+            ids = self.given.int()
             for side, count in enumerate(self.counts):
                 keys, order = ids[side].sort(stable=True)
                 offsets = torch._convert_indices_from_coo_to_csr(keys, count, out_int32=True)
@@ -140,6 +148,10 @@ def _steps(function: Function, inputs: list[Tensor], grad: Tensor) -> Contender:
         return [out.detach(), *torch.autograd.grad(out, leaves, grad)]
 
     return Contender(lambda: [function(*inputs)], both)
+
+
+def _with_weights_in_order(function: Function, order: Tensor) -> Function:
+    return lambda x, weight: function(x, weight.index_select(0, order))
 
 
 def _padded(tensor: Tensor, rows: int) -> Tensor:

@@ -117,7 +117,7 @@ def extra_memory(step: Step, device: torch.device) -> int:
 def copy_bandwidth(device: torch.device, threads: int) -> float:
     """Bytes read and written a second, copying 1 GB between buffers that are already mapped."""
     torch.set_num_threads(threads)
-    source = torch.rand(2**28, device=device)
+    source = torch.ones(2**28, device=device).cumsum_(0)
     target = source.clone()
     seconds = race({"copy": lambda: target.copy_(source)}, clock_for(device), ["copy"])["copy"]
     return 2 * source.nbytes / seconds

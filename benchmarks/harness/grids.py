@@ -2,20 +2,29 @@
 
 from itertools import cycle, product
 
+import torch
+
 from .cases import OPERATIONS, OVER_NODES, Case
 from .structures import REAL
 
-NAMES = ("quick", "full", "real", "untuned", "scaling")
+NAMES = ("quick", "full", "real", "untuned", "scaling", "attention")
 
 
-def grid(name: str, on_gpu: bool, has_data: bool, threads: list[int]) -> list[Case]:
+def grid(name: str, on_gpu: bool, has_data: bool, threads: list[int] | None) -> list[Case]:
+    """Each case at each of `threads`. By default the full CPU grid takes 1 and 2 in turn."""
     rows = {
         "quick": _quick,
         "full": _full,
         "real": _real,
         "untuned": _untuned,
         "scaling": _scaling,
+        "attention": _attention,
     }[name](on_gpu)
+    if threads is None and name == "full" and not on_gpu:
+        # An odd cycle, so that each operation meets both counts.
+        pairs = list(zip(rows, cycle((2, 1, 2))))
+    else:
+        pairs = list(product(rows, threads or [torch.get_num_threads()]))
     cases = [
         Case(
             structure,
@@ -25,7 +34,7 @@ def grid(name: str, on_gpu: bool, has_data: bool, threads: list[int]) -> list[Ca
             "float32" if operation == "build" else dtype,
             count,
         )
-        for (structure, operation, width, heads, dtype), count in product(rows, threads)
+        for (structure, operation, width, heads, dtype), count in pairs
         if has_data or structure not in REAL
     ]
     return list(dict.fromkeys(cases))
@@ -64,9 +73,7 @@ def _full(on_gpu: bool) -> list[Row]:
         structures |= {"powerlaw-10M": middle + wide[:2], "uniform-100M": narrow}
     rows: list[Row] = []
     for structure, shapes in structures.items():
-        # The two kernels that models spend their time in get a second shape.
-        operations = (*OPERATIONS, "mean") if on_gpu else (*OPERATIONS, "mean", "attention")
-        rows += [(structure, op, *shape) for op, shape in zip(operations, cycle(shapes))]
+        rows += [(structure, op, *shape) for op, shape in zip(OPERATIONS, cycle(shapes))]
     return rows
 
 
@@ -87,8 +94,11 @@ def _untuned(on_gpu: bool) -> list[Row]:
         "short-150k": (384, 3, "bfloat16"),
         "square-3M": (48, 2, "float32"),
     }
-    operations = ("mean", "sum", "scores", "attention")
-    return [(name, op, *shape) for (name, shape), op in product(shapes.items(), operations)]
+    operations = ("mean", "scores", "attention")
+    rows: list[Row] = [
+        (name, op, *shape) for (name, shape), op in product(shapes.items(), operations)
+    ]
+    return rows + [("shuffled-800k", op, 96, 2, "float32") for op in ("mean", "attention")]
 
 
 def _scaling(on_gpu: bool) -> list[Row]:
@@ -96,3 +106,10 @@ def _scaling(on_gpu: bool) -> list[Row]:
     sizes = ("10M", "100M") if on_gpu else ("2M", "20M")
     cases = product(("uniform", "powerlaw"), sizes, ("mean", "attention"))
     return [(f"{kind}-{size}", op, 128, 4, "float32") for kind, size, op in cases]
+
+
+def _attention(on_gpu: bool) -> list[Row]:
+    """As many nodes as hyperedges, and the head widths that Turbo-GNN has: it needs no padding."""
+    shapes = [(128, 4, "float32"), (256, 4, "bfloat16"), (128, 1, "float32")]
+    cases = product(("square-200k", "square-5M"), shapes)
+    return [(name, "attention", *shape) for name, shape in cases]

@@ -13,12 +13,13 @@ from .structures import Structure
 from .traffic import least_bytes
 
 Record = dict[str, Any]
+HUNGER = ["Turbo-GNN", "sparse CSR", "embedding_bag", "PyG compiled", "segment_reduce", "PyG"]
 LAUNCH_BOUND = 1e-3
 """On a GPU, a case that takes us less than this many seconds is also timed as a CUDA graph."""
 
 
-def measure(case: Case, structure: Structure, peers: list[str]) -> list[Record]:
-    """One record for the forward pass, and one for forward with backward."""
+def measure(case: Case, structure: Structure, peers: list[str], weigh: bool) -> list[Record]:
+    """A record for the forward pass, and one for forward with backward; `weigh` adds memory."""
     torch.set_num_threads(case.threads)
     workload, device = Workload(case, structure), structure.index.device
     contenders: dict[str, Contender] = {}
@@ -28,12 +29,20 @@ def measure(case: Case, structure: Structure, peers: list[str]) -> list[Record]:
             if contender := workload.contender(name):
                 contenders[name] = contender
         except torch.OutOfMemoryError:
+            if name == OURS:
+                raise
             absent[name] = "out of memory"
 
     records = []
     for backward in (False, True) if contenders[OURS].both else (False,):
         steps, left_out = _checked_steps(case, contenders, backward)
-        record = _timed(steps, contenders, device)
+        record = _timed(steps, contenders, device, left_out)
+        weighed = [OURS, best_peer(record["seconds"]), "PyG"] if weigh else []
+        record["extra_bytes"] = {
+            name: clocks.extra_memory(step, device)
+            for name, step in steps.items()
+            if name in weighed
+        }
         bandwidth = clocks.copy_bandwidth(device, case.threads)
         record["share"] = {
             floor: least_bytes(case, structure, backward, cache)
@@ -89,17 +98,31 @@ def _difference(case: Case, found: list[Tensor], expected: list[Tensor]) -> floa
 
 
 def _timed(
+    steps: dict[str, Step],
+    contenders: dict[str, Contender],
+    device: torch.device,
+    left_out: dict[str, str],
+) -> Record:
+    """Peers that fit once may not fit again, in fragmented memory: the hungriest then leaves."""
+    try:
+        return _races(steps, contenders, device)
+    except torch.OutOfMemoryError:
+        if len(steps) == 1:
+            raise
+    hungriest = max(steps.keys() - {OURS}, key=HUNGER.index)
+    del steps[hungriest]
+    left_out[hungriest] = "out of memory"
+    return _timed(steps, contenders, device, left_out)
+
+
+def _races(
     steps: dict[str, Step], contenders: dict[str, Contender], device: torch.device
 ) -> Record:
     seconds = clocks.race(steps, clocks.clock_for(device), [OURS])
-    weighed = [name for name in steps if name in (OURS, best_peer(seconds), "PyG")]
-    record: Record = {
-        "seconds": seconds,
-        "extra_bytes": {name: clocks.extra_memory(steps[name], device) for name in weighed},
-    }
+    record: Record = {"seconds": seconds}
     if device.type == "cuda":
         record["cold_seconds"] = clocks.race(steps, clocks.cold_clock, [OURS])
-        if seconds[OURS] < LAUNCH_BOUND and contenders[OURS].capturable:
+        if record["cold_seconds"][OURS] < LAUNCH_BOUND and contenders[OURS].capturable:
             graphs = {n: clocks.captured(s) for n, s in steps.items() if contenders[n].capturable}
             replays = {name: replay for name, replay in graphs.items() if replay}
             record["graph_seconds"] = clocks.race(replays, clocks.warm_clock, [OURS])

@@ -1,11 +1,11 @@
 """Each peer's way to do each operation, with all that can be prepared done before the clock starts.
 
 The index comes sorted as the operation likes it (by hyperedge to aggregate, by node otherwise), so
-no peer pays for a permutation of its inputs.
+no peer pays for a permutation of its inputs, except in the "shuffled" structures.
 """
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -187,15 +187,21 @@ class _Sample(torch.autograd.Function):
 class SparseCSR(Peer):
     """`mm` and `sampled_addmm` (MKL or cuSPARSE), with a backward pass on a ready transpose."""
 
-    @cached_property
-    def pattern(self) -> _Pattern:
-        return _Pattern(self)
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.pattern = _Pattern(self)
+        self.ones = cache(lambda dtype: torch.ones_like(self.rows, dtype=dtype))
 
     def in_index_order(self, scalars: Tensor) -> Tensor:
         return scalars[self.pattern.order.argsort()].view(-1, self.heads)
 
     def sum(self, x: Tensor, weight: Tensor) -> Tensor:
         return _Product.apply(weight, x, self.pattern)
+
+    def max(self, x: Tensor) -> Tensor:
+        offsets, columns = self.pattern.forward
+        ones = _csr(offsets, columns, self.ones(x.dtype), self.shape)
+        return torch.sparse.mm(ones, x, "amax")  # CPU only.
 
     def scores(self, query: Tensor, key: Tensor) -> Tensor:
         return _Sample.apply(query.flatten(0, 1), key.flatten(0, 1), self.pattern)

@@ -63,7 +63,7 @@ def print_row(record: Record, heading: bool) -> None:
     peer, memory = best_peer(record["seconds"]), record["extra_bytes"]
     ratios = [ratio(record, clock) for clock in ("seconds", *_columns(record))]
     megabytes = "/".join(f"{memory[name] / 1e6:.1f}" for name in (OURS, peer) if name)
-    shape = f"{record['heads']}x{record['width'] // record['heads']}"
+    shape = f"{record['heads']}x{record['width'] // record['heads'] or 1}"
     print(
         f"{record['structure']:20}{record['operation']:12}{shape:>6} {record['dtype']:9}"
         f"{record['threads']:>3} {'both' if record['backward'] else 'fwd':5}"

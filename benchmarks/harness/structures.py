@@ -60,7 +60,7 @@ def _read(name: str, data: Path) -> tuple[np.ndarray, np.ndarray]:
 
 def _generate(kind: str, nnz: int, device: torch.device) -> Structure:
     # Incidences for each node and each hyperedge.
-    degrees = {"uniform": (16, 8), "powerlaw": (16, 8), "short": (3, 2), "square": (12, 12)}[kind]
+    degrees = {"short": (3, 2), "square": (12, 12)}.get(kind, (16, 8))
     counts = [nnz // degree for degree in degrees]
     if kind != "powerlaw":
         nodes, edges = (torch.randint(count, (nnz,), device=device) for count in counts)

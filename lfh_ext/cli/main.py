@@ -23,5 +23,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="lfh")
-    except (ValueError, OSError, MemoryError) as error:
+    except (ValueError, OSError, MemoryError, RuntimeError) as error:
+        # torch reports a failed allocation as a RuntimeError; any other is a fault of ours.
+        if isinstance(error, RuntimeError) and "memory" not in str(error):
+            raise
         sys.exit(f"error: {' '.join(str(error).split()) or type(error).__name__}")

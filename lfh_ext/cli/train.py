@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -48,7 +49,7 @@ def train(
     graph = generate_graph() if data is None else read_npz(data)
     nodes = ", ".join(f"{count:,} {name}" for name, count in graph.node_counts.items())
     print(f"{data or 'No data given, so this is a generated graph'}: {nodes} nodes")
-    with _progress(schedule.epochs) as on_epoch:
+    with _progress(schedule.epochs) as show:
         run = training.train(
             graph,
             Architecture(model=model.value),
@@ -56,7 +57,8 @@ def train(
             train_ratio=train_ratio,
             seed=seed,
             device=device,
-            on_epoch=on_epoch,
+            on_epoch=partial(show, "epoch"),
+            on_trial_epoch=partial(show, "choosing dropout, epoch"),
         )
     folder.save(run)
     _report(run.metrics)
@@ -64,7 +66,7 @@ def train(
 
 
 @contextmanager
-def _progress(epochs: int) -> Iterator[Callable[["Epoch"], None]]:
+def _progress(epochs: int) -> Iterator[Callable[[str, "Epoch"], None]]:
     """A bar on a terminal, and a line now and then in a log. Nothing shows before the first epoch,
     so bad input leaves its one line alone."""
     from rich.console import Console
@@ -72,22 +74,22 @@ def _progress(epochs: int) -> Iterator[Callable[["Epoch"], None]]:
 
     console = Console(stderr=True)
     columns = (
-        "epoch",
+        "{task.fields[stage]}",
         MofNCompleteColumn(),
         BarColumn(),
         TimeElapsedColumn(),
         "{task.description}",
     )
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-    task = bar.add_task("", total=epochs)
+    task = bar.add_task("", total=epochs, stage="")
 
-    def show(epoch: "Epoch") -> None:
+    def show(stage: str, epoch: "Epoch") -> None:
         status = f"loss {epoch.loss:.3f}, validation accuracy {epoch.val_accuracy:.3f}"
         if console.is_terminal:
-            bar.update(task, completed=epoch.number, description=status)
+            bar.update(task, completed=epoch.number, description=status, stage=stage)
             bar.start()
-        elif epoch.number == 1 or epoch.number % 10 == 0:
-            console.out(f"epoch {epoch.number}/{epochs}: {status}")
+        elif epoch.number == 1 or epoch.number % 20 == 0:
+            console.out(f"{stage} {epoch.number}/{epochs}: {status}")
 
     try:
         yield show

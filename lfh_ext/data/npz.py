@@ -16,7 +16,7 @@ from ..graph import UNLABELLED, Graph, Split, check_integers, check_nodes
 
 MOST_BYTES = 16 * 2**30
 """Of the arrays that are read, once unpacked."""
-MOST_FEATURES = 2**24
+MOST_FEATURES = 2**22
 MOST_TYPES = 64
 
 _FEATURES = ("x_data", "x_indices", "x_indptr", "x_shape")
@@ -104,6 +104,8 @@ def _features(arrays: Arrays) -> scipy.sparse.csr_array:
     if arrays["x_data"].dtype.kind not in "biuf":
         raise ValueError(f"x_data holds {arrays['x_data'].dtype} values; expected numbers")
     structure = [_integers(arrays, name, (None,)).numpy() for name in ("x_indices", "x_indptr")]
+    if (structure[1][1:] < structure[1][:-1]).any():  # scipy misses this where there are no values.
+        raise ValueError("x_indptr decreases somewhere, so the features are not a CSR matrix")
     try:
         features = scipy.sparse.csr_array((arrays["x_data"].astype(np.float64), *structure), shape)
         features.check_format()

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from ..incidence import Incidence
 from ._aggregate import aggregate
-from ._checks import check_features, in_one_dtype, rows_of
+from ._checks import check_features, checked_scalars, in_one_dtype, rows_of
 
 
 def reconstruct(x: Tensor, inc: Incidence, weight: Tensor, target: Tensor) -> Tensor:
@@ -28,5 +28,9 @@ def reconstruct(x: Tensor, inc: Incidence, weight: Tensor, target: Tensor) -> Te
         )
     if x.dtype != target.dtype:
         x, target = in_one_dtype(x=x, target=target)
+    if x.dtype.itemsize == 2:
+        # A good fit is a small difference of large sums, which 16 bits would round away.
+        weight = weight if weight is None else checked_scalars("weight", weight, by_node, x).float()
+        return reconstruct(x.float(), inc, weight, target.float()).to(x.dtype)
     residual = aggregate(x, inc, weight, "sum").sub_(target)
     return torch.linalg.vector_norm(residual, dim=1)

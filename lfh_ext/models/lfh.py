@@ -1,6 +1,6 @@
 """Learning from heterogeneity: a network that builds its own typed hyperedges."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import torch
@@ -11,6 +11,9 @@ from ..nn import Candidates, HyperedgeConstruction, HyperedgeUpdate, Hypergraph,
 from ..nn.typed_linear import xavier_linear
 from .fusion import RelationalFusion
 
+# Many weak words and few labels need the first; a few telling features need the second.
+_DROPOUT_LEVELS = ((0.65, 0.9), (0.2, 0.2))
+
 
 @dataclass(frozen=True)
 class Architecture:
@@ -20,11 +23,11 @@ class Architecture:
     width: int = 64
     layers: int = 3
     heads: int = 4
-    dropout: float = 0.5
-    word_dropout: float = 0.9
+    dropout: float | None = None
+    word_dropout: float | None = None
     candidates: int | Literal["all"] = 10
     steps: int = 3
-    error_weight: float = 0.4
+    error_weight: float = 0.3
     norm_weight: float = 0.2
     residual: bool = True
 
@@ -35,6 +38,18 @@ class Architecture:
             value = getattr(self, name)
             if (name, value) != ("candidates", "all") and not value > 0:
                 raise ValueError(f"{name} is {value}; expected more than 0")
+
+    def completions(self) -> list["Architecture"]:
+        """With the open dropout rates filled in, heavily and then lightly."""
+        completed = [
+            replace(
+                self,
+                dropout=dropout if self.dropout is None else self.dropout,
+                word_dropout=word_dropout if self.word_dropout is None else self.word_dropout,
+            )
+            for dropout, word_dropout in _DROPOUT_LEVELS
+        ]
+        return list(dict.fromkeys(completed))
 
 
 class Output(NamedTuple):
@@ -53,7 +68,8 @@ class LFH(nn.Module):
         self, graph: Graph, num_classes: int, architecture: Architecture | None = None
     ) -> None:
         super().__init__()
-        self.architecture = arch = architecture or Architecture()
+        self.architecture = arch = (architecture or Architecture()).completions()[0]
+        assert arch.dropout is not None and arch.word_dropout is not None
         types = len(graph.counts)
         self.fusion = RelationalFusion(
             graph, arch.width, arch.layers, arch.dropout, arch.word_dropout

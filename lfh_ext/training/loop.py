@@ -12,6 +12,7 @@ from torch import Tensor
 from ..graph import Graph
 from ..models import LFH, Output
 from ..nn import Candidates, UnitedLoss
+from .replay import Replayed
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,15 @@ class Subgraph:
     candidates: Candidates | None = None
     refreshed: int | None = None
 
-    def run(self, model: LFH, period: int) -> Output:
-        """The model's output, with candidates searched for once in each period."""
+    def refresh(self, model: LFH, period: int) -> None:
+        """Search for candidates, once in each period."""
         if self.refreshed != period:
             was_training = model.training
             self.candidates, self.refreshed = model.eval().find_candidates(self.graph), period
             model.train(was_training)
+
+    def run(self, model: LFH, period: int) -> Output:
+        self.refresh(model, period)
         return model(self.graph, self.candidates)
 
 
@@ -69,27 +73,38 @@ def fit(
     on_epoch: Callable[[Epoch], None],
 ) -> Epoch:
     """Train until the validation loss stalls. Restores the best epoch, and returns it."""
+    device = next(model.parameters()).device
+    # Lists hold the same batches in every epoch; a loader may not.
+    fixed = (
+        [*training, *validation]
+        if isinstance(training, list) and isinstance(validation, list)
+        else []
+    )
+    replays = bool(fixed) and device.type == "cuda"
     optimizer = torch.optim.AdamW(
-        model.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
+        model.parameters(),
+        schedule.learning_rate,
+        weight_decay=schedule.weight_decay,
+        fused=True,
+        capturable=replays,
     )
     united_loss = UnitedLoss(schedule.alpha)
+
+    def one_epoch(period: int) -> Tensor:
+        loss = _train(model, training, period, optimizer, united_loss)
+        return torch.stack([loss, *_validate(model, validation, period)])
+
+    for batch in fixed:
+        batch.subgraph.refreshed = None  # Its candidates may be another model's.
+    run_epoch = Replayed(one_epoch, device) if replays else one_epoch
     weights = list(model.state_dict().values())
     best_weights = [weight.clone() for weight in weights]
     best = Epoch(0, math.inf, math.inf, 0)
     for number in range(1, schedule.epochs + 1):
-        period, losses = (number - 1) // schedule.refresh_every, []
-        model.train()
-        for subgraph, nodes, labels in training:
-            logits, _, hypergraph = subgraph.run(model, period)
-            loss = united_loss(
-                logits.index_select(0, nodes), labels, hypergraph and hypergraph.loss
-            )
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
-            losses.append(loss.detach())
-        figures = torch.stack([torch.stack(losses).mean(), *_validate(model, validation, period)])
-        epoch = Epoch(number, *figures.tolist())  # The epoch's only wait for a GPU.
+        period = (number - 1) // schedule.refresh_every
+        for batch in fixed:  # Building an Incidence waits for the GPU, which a replay cannot.
+            batch.subgraph.refresh(model, period)
+        epoch = Epoch(number, *run_epoch(period).tolist())
         if not math.isfinite(epoch.loss + epoch.val_loss):
             raise ValueError(f"training diverged in epoch {number}; lower the learning rate")
         on_epoch(epoch)
@@ -100,6 +115,25 @@ def fit(
             break
     torch._foreach_copy_(weights, best_weights)
     return best
+
+
+def _train(
+    model: LFH,
+    batches: Iterable[Batch],
+    period: int,
+    optimizer: torch.optim.Optimizer,
+    united_loss: UnitedLoss,
+) -> Tensor:
+    model.train()
+    losses = []
+    for subgraph, nodes, labels in batches:
+        logits, _, hypergraph = subgraph.run(model, period)
+        loss = united_loss(logits.index_select(0, nodes), labels, hypergraph and hypergraph.loss)
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        losses.append(loss.detach())
+    return torch.stack(losses).mean()
 
 
 @torch.no_grad()

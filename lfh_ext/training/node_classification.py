@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,8 +48,12 @@ def train(
     seed: int = 0,
     device: torch.device | str = "cpu",
     on_epoch: Callable[[Epoch], None] = lambda epoch: None,
+    on_trial_epoch: Callable[[Epoch], None] = lambda epoch: None,
 ) -> Run:
-    """Train on the graph's labels. One seed gives one result, on one device and thread count."""
+    """Train on the graph's labels. One seed gives one result, on one device and thread count.
+
+    Dropout rates that `architecture` leaves open are first chosen by trials of the fusion network.
+    """
     started, schedule, device = time.perf_counter(), schedule or Schedule(), _usable(device)
     split = choose_split(graph, train_ratio, seed)
     assert graph.labels is not None
@@ -60,6 +64,14 @@ def train(
     whole = Subgraph(scaler(graph).to(device))
     training = [Batch(whole, split.train.to(device), train_labels.to(device))]
     validation = [Batch(whole, split.val.to(device), val_labels.to(device))]
+
+    def seeded_model(settings: Architecture) -> LFH:
+        torch.manual_seed(seed)
+        return LFH(whole.graph, len(classes), settings).to(device)
+
+    def trial_loss(settings: Architecture) -> float:
+        fusion = seeded_model(replace(settings, model="fusion"))
+        return fit(fusion, training, validation, schedule, on_trial_epoch).val_loss
 
     history: list[Epoch] = []
     first: list[Hypergraph | None] = []
@@ -72,8 +84,8 @@ def train(
         on_epoch(epoch)
 
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        torch.manual_seed(seed)
-        model = LFH(whole.graph, len(classes), architecture).to(device)
+        options = (architecture or Architecture()).completions()
+        model = seeded_model(min(options, key=trial_loss) if len(options) > 1 else options[0])
         best = fit(model, training, validation, schedule, record)
     with torch.no_grad():
         output = model.eval()(whole.graph)

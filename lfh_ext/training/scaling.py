@@ -18,7 +18,7 @@ _DENSE_FROM = 0.25
 @dataclass(frozen=True)
 class ColumnScales:
     """For one type of node. Measurements are standardised. Words are weighted by rarity, and each
-    node's have length 1 together."""
+    node's have length 1 together where their values are typical."""
 
     unit: np.ndarray
     rarity: np.ndarray
@@ -32,8 +32,14 @@ class ColumnScales:
     def fit(cls, rows: scipy.sparse.csr_array, is_measurement: np.ndarray) -> "ColumnScales":
         count, width = rows.shape
         filled = np.bincount(rows.indices, minlength=width)
-        logs = np.bincount(rows.indices, np.log(abs(rows.data)), minlength=width)
-        unit = np.exp(logs / filled.clip(min=1))
+        logs = np.log(abs(rows.data))
+        typical = np.bincount(rows.indices, logs, width) / filled.clip(min=1)
+        variance = np.bincount(
+            rows.indices, (logs - typical[rows.indices]) ** 2, width
+        ) / filled.clip(min=1)
+        # Counts that span decades take a unit at their low end, so that small ones differ from 0.
+        unsigned = np.bincount(rows.indices, rows.data < 0, width) == 0
+        unit = np.exp(typical - unsigned * np.sqrt(variance))
         measurements = np.flatnonzero(is_measurement & (filled > 0))
         values = _compressed(rows, unit)[:, measurements].toarray()
         spread = values.std(axis=0)
@@ -47,8 +53,13 @@ class ColumnScales:
         standardised = (rows[:, self.measurements].toarray() - self.mean) / self.spread
         measured = scipy.sparse.csr_array(standardised)
         in_place = (measured.data, self.measurements[measured.indices], measured.indptr)
-        rows.data *= self.rarity[rows.indices]
-        return normalize(rows) + scipy.sparse.csr_array(in_place, rows.shape)
+        # Normalised before the values come in, which would otherwise lose a lone word's size.
+        words = normalize(
+            scipy.sparse.csr_array(
+                (self.rarity[rows.indices], rows.indices, rows.indptr), rows.shape
+            )
+        )
+        return words * rows + scipy.sparse.csr_array(in_place, rows.shape)
 
 
 @dataclass(frozen=True)
@@ -75,7 +86,7 @@ class FeatureScaler:
 def _compressed(rows: scipy.sparse.csr_array, unit: np.ndarray) -> scipy.sparse.csr_array:
     """asinh is linear near a column's typical value, and logarithmic for its outliers."""
     rows = rows.copy()
-    rows.data = np.arcsinh(rows.data / unit[rows.indices])
+    rows.data = np.arcsinh(rows.data / unit[rows.indices]) / np.arcsinh(1)
     return rows
 
 

@@ -214,6 +214,10 @@ def test_half_features_take_float32_weights_and_sum_in_float32(device, groups, d
     out.sum().backward()
     assert weight.grad.tolist() == [8] * 5000
 
+    large = torch.full((1, 1), 2.0**15, dtype=dtype, device=device)
+    error = kernels.reconstruct(large, groups([[0, 0]]), weight.detach()[:2], large)
+    assert error.item() == pytest.approx(2**15, rel=0.01)
+
     keys = torch.tensor([[[0]], [[1]]], dtype=dtype, device=device)
     bias = torch.tensor([5000, 5001.0], device=device)
     out = kernels.attention(keys[:1], keys, groups([[0], [0]]), bias=bias)

@@ -123,6 +123,16 @@ def test_forward_mode_is_refused_rather_than_dropped():
         kernels.aggregate(forward_ad.make_dual(x, x), problem.incidence("cpu"))
 
 
+@each_call
+def test_torch_func_transforms_fall_back_to_the_reference(name):
+    problem = Problem()
+    call, inc = CALLS[name](problem), problem.incidence("cpu")
+    first, *rest = call.inputs
+    actual = torch.func.grad(lambda x: call.kernel(inc, x, *rest).square().sum())(first)
+    call.kernel(inc, first.requires_grad_(), *rest).square().sum().backward()
+    assert_near([actual], [first.grad], 1e-4)
+
+
 def test_an_incidence_built_in_inference_mode_can_train():
     problem = Problem()
     call = CALLS["attention"](problem)
