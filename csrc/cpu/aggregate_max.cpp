@@ -1,56 +1,95 @@
-#include "cpu/blocks.h"
+#include "cpu/scalars.h"
+#include "cpu/tiles.h"
 
 namespace lfh::LFH_ISA {
 namespace {
 
-// Calls visit(r, head, column, skipped) for each vector of each row; see fresh_lanes.
-template <int N, class Visit>
-LFH_INLINE void for_each_vector(const Block& block, int64_t heads, int64_t width, Visit visit) {
-  for (int32_t r = 0; r < block.rows; ++r) {
-    for (int64_t head = 0; head < heads; ++head) {
-      for (int64_t d = 0; d < width; d += N) {
-        const int64_t start = smaller(d, width - N);
-        visit(r, head, head * width + start, d - start);
-      }
+// K vectors of one head. Those that would pass its end are moved back; see fresh_lanes.
+template <int N, int K>
+struct Strip {
+  int64_t head, first;
+  int64_t column[K], skipped[K];
+
+  LFH_INLINE Strip(int64_t head, int64_t first, int64_t width) : head(head), first(first) {
+    for (int k = 0; k < K; ++k) {
+      const int64_t start = smaller(first + k * N, width - N);
+      column[k] = head * width + start;
+      skipped[k] = first + k * N - start;
     }
   }
-}
 
-template <class T>
-LFH_INLINE Acc<T> weight_of(Scalars weight, int64_t place) {
-  return weight.data ? weight.at<T>(place) : 1;
-}
+  template <class Visit>
+  LFH_INLINE void each(Visit visit) const {
+    LFH_UNROLL
+    for (int k = 0; k < K; ++k) visit(k, column[k]);
+  }
 
-template <class T, int N>
-void maximize(const AggregateMax& args, const Block& block) {
-  using A = Acc<T>;
-  const Rows rows = args.rows;
-  const int64_t heads = args.heads, row_width = heads * args.width;
-  const T* source = static_cast<const T*>(args.source);
-  const MaxPartials<T> partials(args);
-  for_each_vector<N>(
-      block, heads, args.width, [&](int32_t r, int64_t head, int64_t column, int64_t) {
-        const auto candidate = [&](int32_t j) LFH_LAMBDA {
-          return weight_of<T>(args.weight, rows.positions[j] * heads + head) *
-                 load<N>(source + rows.columns[j] * row_width + column);
-        };
-        const int32_t begin = block.offsets[r], end = block.offsets[r + 1];
-        Vec<A, N> best = begin < end ? candidate(begin) : Vec<A, N>{};
-        Integers<A, N> winner = Integers<A, N>{} + (begin < end ? rows.positions[begin] : -1);
-        for (int32_t j = begin + 1; j < end; ++j) {
-          const Vec<A, N> value = candidate(j);
-          const auto wins = beats(value, best);
-          best = wins ? value : best;
-          winner = wins ? Integers<A, N>{} + rows.positions[j] : winner;
+  template <class T>
+  LFH_INLINE void prefetch(Gathered<T> from, int64_t j, int64_t row_width) const {
+    if (!from.ahead) return;
+    const uintptr_t row = reinterpret_cast<uintptr_t>(from.source) +
+                          from.columns[j + from.ahead] * row_width * sizeof(T);
+    each([&](int, int64_t at) LFH_LAMBDA {
+      __builtin_prefetch(reinterpret_cast<const void*>(row + at * sizeof(T)));
+    });
+  }
+};
+
+template <class A, class Visit>
+void for_each_strip(int64_t heads, int64_t width, Visit visit) {
+  with_lanes<A>(width, [&](auto lanes) {
+    constexpr int N = lanes;
+    const auto in_strips_of = [&](auto vectors) {
+      for (int64_t head = 0; head < heads; ++head) {
+        for (int64_t first = 0; first < width; first += vectors * N) {
+          visit(Strip<N, vectors>(head, first, width));
         }
-        const int64_t at =
-            (block.is_chunk() ? block.slot : block.first_row + r) * row_width + column;
-        int32_t* winners =
-            block.is_chunk() ? partials.winners : static_cast<int32_t*>(args.winners);
-        if (winners) store(winners + at, convert<Vec<int32_t, N>>(winner));
-        if (block.is_chunk()) return store(partials.values + at, best);
-        store(static_cast<T*>(args.out) + at, best);
+      }
+    };
+    if constexpr (N == kLanes<A>) {
+      if (width > 2 * N) return in_strips_of(Int<4>{});
+    }
+    width > N ? in_strips_of(Int<2>{}) : in_strips_of(Int<1>{});
+  });
+}
+
+template <class T, bool Tracks, int N, int K>
+void maximize(const AggregateMax& args, const Block& block, const Acc<T>* weights,
+              Strip<N, K> strip) {
+  using A = Acc<T>;
+  const int32_t *offsets = block.offsets, *positions = args.rows.positions;
+  const int64_t heads = args.heads, row_width = heads * args.width, origin = block.begin();
+  const Gathered<T> from = gather_from<T>(args.source, args.rows, row_width);
+  const MaxPartials<T> partials(args);
+  const bool chunk = block.is_chunk();
+  T* out = static_cast<T*>(args.out);
+  int32_t* winners = chunk ? partials.winners : static_cast<int32_t*>(args.winners);
+  int64_t at = (chunk ? block.slot : block.first_row) * row_width;
+  for (int32_t r = 0, rows = block.rows; r < rows; ++r, at += row_width) {
+    // Where all are -inf, none beats the start, and the first stays the winner.
+    const int32_t begin = offsets[r], end = offsets[r + 1];
+    Vec<A, N> best[K];
+    Integers<A, N> winner[K];
+    strip.each([&](int k, int64_t) LFH_LAMBDA {
+      best[k] = Vec<A, N>{} + (begin < end ? kLowest<A> : 0);
+      winner[k] = Integers<A, N>{} + (Tracks && begin < end ? positions[begin] : -1);
+    });
+    for (int64_t j = begin; j < end; ++j) {
+      strip.prefetch(from, j, row_width);
+      const T* row = from.source + from.columns[j] * row_width;
+      const A weight = weights[(j - origin) * heads + strip.head];
+      strip.each([&](int k, int64_t column) LFH_LAMBDA {
+        const Vec<A, N> value = weight * load<N>(row + column);
+        if constexpr (Tracks)
+          winner[k] = beats(value, best[k]) ? Integers<A, N>{} + positions[j] : winner[k];
+        best[k] = value != value ? value : larger(best[k], value);
       });
+    }
+    strip.each([&](int k, int64_t column) LFH_LAMBDA {
+      if constexpr (Tracks) store(winners + at + column, convert<Vec<int32_t, N>>(winner[k]));
+      chunk ? store(partials.values + at + column, best[k]) : store(out + at + column, best[k]);
+    });
+  }
 }
 
 template <class T>
@@ -58,9 +97,13 @@ void compute(const AggregateMax& args, const Launch& launch) {
   using A = Acc<T>;
   const Rows& rows = args.rows;
   const int64_t row_width = args.heads * args.width;
-  const Work work{args.heads, row_width * int64_t{sizeof(T)}, 0};
-  for_each_block<A>(rows, launch, work, [&](const Block& block, Scratch<A>) {
-    with_lanes<A>(args.width, [&](auto n) { maximize<T, n>(args, block); });
+  const Work work{args.heads, row_width * int64_t{sizeof(T)}, 1};
+  for_each_block<A>(rows, launch, work, [&](const Block& block, Scratch<A> scratch) {
+    const A* weights = in_block_order<T>(rows, block, args.heads, args.weight, scratch[0]);
+    for_each_strip<A>(args.heads, args.width, [&](auto strip) {
+      args.winners ? maximize<T, true>(args, block, weights, strip)
+                   : maximize<T, false>(args, block, weights, strip);
+    });
   });
   const MaxPartials<T> partials(args);
   for_each_hub(rows, launch, row_width, [&](Segment first) {
@@ -77,36 +120,43 @@ void compute(const AggregateMax& args, const Launch& launch) {
   });
 }
 
-template <class T, int N>
-void route_gradient(const AggregateMaxBackward& args, const Block& block, Target<T> target) {
+// `dots` is the block's gradient to the weights, if that is wanted.
+template <class T, int N, int K>
+void route_gradient(const AggregateMaxBackward& args, const Block& block, const Acc<T>* weights,
+                    Acc<T>* dots, Target<T> target, Strip<N, K> strip) {
   using A = Acc<T>;
   using V = Vec<A, N>;
-  const Rows rows = args.rows;
-  const int64_t heads = args.heads, row_width = heads * args.width;
-  const T* grad = static_cast<const T*>(args.grad);
+  const int32_t* positions = args.rows.positions;
+  const int64_t heads = args.heads, row_width = heads * args.width, origin = block.begin();
+  const Gathered<T> grad = gather_from<T>(args.grad, args.rows, row_width);
+  const Gathered<int32_t> winners = gather_from<int32_t>(args.winners, args.rows, row_width);
   const T* own = static_cast<const T*>(args.source) + block.first_row * row_width;
-  const int32_t* winners = static_cast<const int32_t*>(args.winners);
-  A* grad_weight = static_cast<A*>(args.grad_weight);
-  for_each_vector<N>(
-      block, heads, args.width, [&](int32_t r, int64_t head, int64_t column, int64_t skipped) {
-        const int64_t at = r * row_width + column;
-        const V mine = load<N>(own + at);
-        const auto fresh = fresh_lanes<A, N>(skipped);
-        V sum{};
-        for (int32_t j = block.offsets[r]; j < block.offsets[r + 1]; ++j) {
-          const int64_t from = rows.columns[j] * row_width + column;
-          const int64_t place = rows.positions[j] * heads + head;
-          const auto won = convert<Integers<A, N>>(load<N>(winners + from)) == rows.positions[j];
-          const V slope = load<N>(grad + from);
-          sum += won ? weight_of<T>(args.weight, place) * slope : V{};
-          if (!grad_weight) continue;
-          const V products = won & fresh ? mine * slope : V{};
-          A dot;
-          store_lane_sums<A, N, 1>(&dot, &products);
-          grad_weight[place] = column == head * args.width ? dot : grad_weight[place] + dot;
-        }
-        target.partial ? store(target.partial + at, sum) : store(target.out + at, sum);
+  for (int64_t r = 0, at = 0; r < block.rows; ++r, at += row_width) {
+    V sums[K] = {};
+    for (int64_t j = block.offsets[r], end = block.offsets[r + 1]; j < end; ++j) {
+      strip.prefetch(grad, j, row_width);
+      strip.prefetch(winners, j, row_width);
+      const int64_t from = grad.columns[j] * row_width, entry = (j - origin) * heads + strip.head;
+      V products{};
+      strip.each([&](int k, int64_t column) LFH_LAMBDA {
+        const auto won =
+            convert<Integers<A, N>>(load<N>(winners.source + from + column)) == positions[j];
+        const V slope = load<N>(grad.source + from + column);
+        sums[k] += won ? weights[entry] * slope : V{};
+        if (!dots) return;
+        const V product = won ? load<N>(own + at + column) * slope : V{};
+        products += fresh_lanes<A, N>(strip.skipped[k]) ? product : V{};
       });
+      if (!dots) continue;
+      const A before = strip.first ? dots[entry] : 0;
+      store_lane_sums<A, N, 1>(dots + entry, &products);
+      dots[entry] += before;
+    }
+    strip.each([&](int k, int64_t column) LFH_LAMBDA {
+      target.partial ? store(target.partial + at + column, sums[k])
+                     : store(target.out + at + column, sums[k]);
+    });
+  }
 }
 
 template <class T>
@@ -115,10 +165,14 @@ void compute(const AggregateMaxBackward& args, const Launch& launch) {
   const int64_t row_width = args.heads * args.width;
   const Merge<T> merge = plan_merge<T>(args.rows, args.heads, args.width, Merging::kSum,
                                        args.workspace, args.grad_source);
-  const Work work{args.heads, row_width * int64_t{sizeof(T) + sizeof(int32_t)}, 0};
-  for_each_block<A>(args.rows, launch, work, [&](const Block& block, Scratch<A>) {
-    with_lanes<A>(args.width,
-                  [&](auto n) { route_gradient<T, n>(args, block, target_of(block, merge)); });
+  const Work work{args.heads, row_width * int64_t{sizeof(T) + sizeof(int32_t)}, 2};
+  for_each_block<A>(args.rows, launch, work, [&](const Block& block, Scratch<A> scratch) {
+    const A* weights = in_block_order<T>(args.rows, block, args.heads, args.weight, scratch[0]);
+    A* dots = args.grad_weight ? scratch[1] : nullptr;
+    for_each_strip<A>(args.heads, args.width, [&](auto strip) {
+      route_gradient<T>(args, block, weights, dots, target_of(block, merge), strip);
+    });
+    if (dots) scatter(args.rows, block, args.heads, dots, static_cast<A*>(args.grad_weight));
   });
   merge_hubs(merge, launch);
 }

@@ -94,6 +94,16 @@ def test_gradcheck(device, name):
 
 
 @each_call
+def test_results_without_a_backward_pass_are_the_same(device, name):
+    problem = Problem(hub=300, width=40)
+    call, inc = CALLS[name](problem), problem.incidence(device)
+    inputs = leaves(call.inputs, device, torch.float32)
+    with torch.no_grad():
+        untracked = call.kernel(inc, *inputs)
+    assert torch.equal(untracked, call.kernel(inc, *inputs))
+
+
+@each_call
 def test_each_gradient_alone_equals_that_of_all_together(device, name):
     _native.extension.override_cuda_tuning(staging_threshold=1)
     problem = Problem(hub=300)
