@@ -66,7 +66,8 @@ def _full(on_gpu: bool) -> list[Row]:
         "lfh": wide + middle[:2],
         "short-1M": middle + narrow[:2],
         "powerlaw-1M": narrow + middle[:2],
-        "uniform-5M": [*narrow, middle[0], middle[2]],
+        # Wider rows would take the gathering peers past 24 GB.
+        "uniform-5M": [*narrow, middle[0], (32, 2, "float32")],
     }
     if on_gpu:
         del structures["cora_coauthorship"], structures["pubmed_cocitation"]
