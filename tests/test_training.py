@@ -67,21 +67,14 @@ def test_the_loop_takes_several_batches_stops_early_and_keeps_the_best_weights(g
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-def test_cuda_replays_equal_plain_epochs_and_a_refresh_waits_once(graph):
-    histories, whole = [[], []], Subgraph(graph.to("cuda"))
-    batches = [[Batch(whole, n.cuda(), graph.labels[n].cuda())] for n in graph.split[:2]]
-    for container, history in zip((list, tuple), histories, strict=True):
-        torch.manual_seed(0)
-        model = LFH(whole.graph, 3, Architecture(dropout=0, word_dropout=0)).cuda()
-        fit(model, *map(container, batches), SHORT, history.append)
-    torch.testing.assert_close(
-        torch.tensor(histories[0]), torch.tensor(histories[1]), rtol=1e-3, atol=1e-3
-    )
-
+def test_cuda_refresh_waits_for_the_gpu_once(graph):
+    graph = graph.to("cuda")
+    model = LFH(graph, 3).cuda().eval()
+    model.find_candidates(graph)  # The first also prepares the graph.
     torch.cuda.set_sync_debug_mode("warn")
     try:
         with pytest.warns(UserWarning, match="called a synchronizing") as waits:
-            model.eval().find_candidates(whole.graph)
+            model.find_candidates(graph)
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert len(waits) == 1

@@ -12,7 +12,6 @@ from torch import Tensor
 from ..graph import Graph
 from ..models import LFH, Output
 from ..nn import Candidates, UnitedLoss
-from .replay import Replayed
 
 
 @dataclass(frozen=True)
@@ -38,17 +37,17 @@ class Subgraph:
 
     graph: Graph
     candidates: Candidates | None = None
-    refreshed: int | None = None
-
-    def refresh(self, model: LFH, period: int) -> None:
-        """Search for candidates, once in each period."""
-        if self.refreshed != period:
-            was_training = model.training
-            self.candidates, self.refreshed = model.eval().find_candidates(self.graph), period
-            model.train(was_training)
+    searched: tuple[LFH, int] | None = None
 
     def run(self, model: LFH, period: int) -> Output:
-        self.refresh(model, period)
+        """The model's output, with its candidates searched for once in each period."""
+        if self.searched != (model, period):
+            was_training = model.training
+            self.candidates, self.searched = (
+                model.eval().find_candidates(self.graph),
+                (model, period),
+            )
+            model.train(was_training)
         return model(self.graph, self.candidates)
 
 
@@ -73,38 +72,19 @@ def fit(
     on_epoch: Callable[[Epoch], None],
 ) -> Epoch:
     """Train until the validation loss stalls. Restores the best epoch, and returns it."""
-    device = next(model.parameters()).device
-    # Lists hold the same batches in every epoch; a loader may not.
-    fixed = (
-        [*training, *validation]
-        if isinstance(training, list) and isinstance(validation, list)
-        else []
-    )
-    replays = bool(fixed) and device.type == "cuda"
     optimizer = torch.optim.AdamW(
-        model.parameters(),
-        schedule.learning_rate,
-        weight_decay=schedule.weight_decay,
-        fused=True,
-        capturable=replays,
+        model.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
     )
     united_loss = UnitedLoss(schedule.alpha)
 
-    def one_epoch(period: int) -> Tensor:
-        loss = _train(model, training, period, optimizer, united_loss)
-        return torch.stack([loss, *_validate(model, validation, period)])
-
-    for batch in fixed:
-        batch.subgraph.refreshed = None  # Its candidates may be another model's.
-    run_epoch = Replayed(one_epoch, device) if replays else one_epoch
     weights = list(model.state_dict().values())
     best_weights = [weight.clone() for weight in weights]
     best = Epoch(0, math.inf, math.inf, 0)
     for number in range(1, schedule.epochs + 1):
         period = (number - 1) // schedule.refresh_every
-        for batch in fixed:  # Building an Incidence waits for the GPU, which a replay cannot.
-            batch.subgraph.refresh(model, period)
-        epoch = Epoch(number, *run_epoch(period).tolist())
+        loss = _train(model, training, period, optimizer, united_loss)
+        figures = torch.stack([loss, *_validate(model, validation, period)])
+        epoch = Epoch(number, *figures.tolist())  # The epoch's only wait for a GPU.
         if not math.isfinite(epoch.loss + epoch.val_loss):
             raise ValueError(f"training diverged in epoch {number}; lower the learning rate")
         on_epoch(epoch)
