@@ -102,12 +102,12 @@ class HypergraphConv(nn.Module):
         if len(attributes) != inc.num_edges:
             raise ValueError(f"hyperedge_attr has {len(attributes)} rows; expected {inc.num_edges}")
         projected = self.lin(x).view(len(x), self.heads, self.out_channels)
-        # A logit is a node's term plus a hyperedge's. `att` is folded into the projection, so
-        # hyperedges are never projected in full, and (a, 1) . (1, b) adds the two terms.
-        matrix = self.lin.weight.view(self.heads, self.out_channels, -1)
-        of_nodes, of_edges = (self.att.view(self.heads, 2, -1) @ matrix).unbind(1)
-        node_terms = F.pad(F.linear(x, of_nodes)[:, :, None], (0, 1), value=1.0)
-        edge_terms = F.pad(F.linear(attributes, of_edges)[:, :, None], (1, 0), value=1.0)
+        # A logit is a node's term plus a hyperedge's, which (a, 1) . (1, b) adds. The hyperedges'
+        # half of `att` is folded into the projection, so they are never projected in full.
+        of_nodes, of_edges = self.att.view(self.heads, 2, -1).unbind(1)
+        folded = (of_edges[:, None] @ self.lin.weight.view(self.heads, self.out_channels, -1))[:, 0]
+        node_terms = F.pad((projected * of_nodes).sum(2, keepdim=True), (0, 1), value=1.0)
+        edge_terms = F.pad(F.linear(attributes, folded)[:, :, None], (1, 0), value=1.0)
         logits = F.leaky_relu(kernels.scores(node_terms, edge_terms, inc), self.negative_slope)
         alpha = kernels.softmax(logits, inc.T if self.attention_mode == "node" else inc)
         alpha = F.dropout(alpha, self.dropout, self.training)
