@@ -44,13 +44,12 @@ Row = tuple[str, str, int, int, str]
 
 
 def _quick(on_gpu: bool) -> list[Row]:
-    large = "20M" if on_gpu else "1M"
+    structure = "powerlaw-2M" if on_gpu else "powerlaw-50k"
     return [
-        *[("lfh", operation, 128, 4, "float32") for operation in OPERATIONS],
-        ("pubmed_cocitation", "mean", 64, 1, "float32"),
-        ("uniform-2k", "mean", 100, 1, "float32"),
-        (f"powerlaw-{large}", "mean", 64, 1, "bfloat16"),
-        (f"powerlaw-{large}", "attention", 32, 2, "float32"),
+        *[(structure, operation, 64, 4, "float32") for operation in OPERATIONS],
+        ("pubmed_cocitation", "mean", 100, 1, "bfloat16"),
+        ("lfh", "mean", 64, 1, "float32"),
+        ("lfh", "attention", 64, 4, "float32"),
     ]
 
 
