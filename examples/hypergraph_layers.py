@@ -21,7 +21,7 @@ WIDTH, EPOCHS = 64, 60
 graph = read_npz(sys.argv[1]) if len(sys.argv) > 1 else generate_graph((900, 600))
 assert graph.labels is not None
 num_nodes = graph.counts[0]
-x, labels = F.normalize(graph.features.to_dense()[:num_nodes]), graph.labels[:num_nodes]
+x, labels = F.normalize(graph.features.to_dense()[:num_nodes].float()), graph.labels[:num_nodes]
 split = choose_split(graph)
 members, groups = graph.edge_index
 # A hyperedge of its own for each node keeps its features, even if it is in no other.

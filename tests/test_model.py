@@ -143,6 +143,8 @@ def test_relational_conv_averages_each_relation_and_implies_reverse_edges():
 def test_sparse_and_dense_features_agree_and_new_nodes_get_coefficients():
     graph = generate_graph((30, 20, 4))
     model = LFH(graph, 3).eval()
+    # Readers give float64, so that scaling sees every digit.
+    graph = replace(graph, features=graph.features.double())
     dense = replace(graph, features=graph.features.to_dense())
     torch.testing.assert_close(model(dense).logits, model(graph).logits, atol=1e-4, rtol=0)
     larger = model(generate_graph((50, 25, 4), seed=1))

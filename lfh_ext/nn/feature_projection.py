@@ -23,7 +23,7 @@ class FeatureProjection(nn.Module):
 
     def forward(self, graph: Graph) -> Tensor:
         if graph.features.layout == torch.strided:
-            return graph.features @ self.weight
+            return graph.features.to(self.weight.dtype) @ self.weight
         inc, words, measurements = graph.sparse_features
         values = F.dropout(words, self.word_dropout, self.training) + measurements
-        return kernels.aggregate(self.weight, inc, values, "sum")
+        return kernels.aggregate(self.weight, inc, values.to(self.weight.dtype), "sum")
