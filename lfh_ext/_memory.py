@@ -17,7 +17,7 @@ from torch import Tensor
 
 _HUGE_PAGE = 2 << 20
 _SMALLEST = 1 << 20
-_PLAIN = (Tensor, torch.nn.Parameter)
+PLAIN_TENSORS = (Tensor, torch.nn.Parameter)
 
 idle_limit = int(os.environ.get("LFH_EXT_POOL_MB", "512")) << 20
 """Bytes of freed results to keep. With 0, torch allocates everything."""
@@ -26,7 +26,7 @@ _idle: list[mmap.mmap] = []
 
 def empty(like: Tensor, shape: Sequence[int], dtype: torch.dtype | None = None) -> Tensor:
     """As `like.new_empty`."""
-    if like.is_cpu and type(like) in _PLAIN:
+    if like.is_cpu and type(like) in PLAIN_TENSORS:
         size = prod(shape) * (dtype or like.dtype).itemsize
         if size >= _SMALLEST and idle_limit and not torch._C._len_torch_dispatch_stack():
             lease = memoryview(block := _block(size))

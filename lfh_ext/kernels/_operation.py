@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from .. import _native
+from .._memory import PLAIN_TENSORS
 
 BY_NODE = "Tensor by_node, SymInt[] node_sizes"
 BY_EDGE = "Tensor by_edge, SymInt[] edge_sizes"
@@ -19,7 +20,6 @@ Tensors = tuple[Any, ...]
 """Tensors, of which the optional ones may be None."""
 
 _library = torch.library.Library("lfh_ext", "DEF")
-_PLAIN = (Tensor, torch.nn.Parameter)
 
 
 class Operation:
@@ -73,7 +73,7 @@ class Operation:
         for tensor in args[: self._inputs]:
             if tensor is not None:
                 tracked = tracked or tensor.requires_grad
-                plain = plain and type(tensor) in _PLAIN
+                plain = plain and type(tensor) in PLAIN_TENSORS
         tracked = tracked and torch.is_grad_enabled()
         if self._backward is not None:
             args += (tracked,)
