@@ -1,15 +1,16 @@
 """A heterogeneous graph: typed nodes, relations, features, labels and the user's ids."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from . import _blocks
 from .incidence import Incidence
 
 UNLABELLED = -1
@@ -47,13 +48,17 @@ class Graph:
 
     Attributes:
         node_counts: the number of nodes of each type, by its name.
-        features: [N, F], dense or sparse.
+        features: [N, F], dense or sparse. F may be 0.
         edge_index: [2, E], sources and then targets. A missing reverse edge is implied.
         edge_type: [E]; by default the types of an edge's ends decide its relation.
-        labels: [N] classes from 0 up, or -1 for a node without a label.
+        labels: [N] classes from 0 up, or -1 for a node without a label. Where a node may have
+            several, [N, C] of 0 and 1, with a row of -1 for a node without labels.
         split: a stored split.
-        ids: [N] the user's name for each node; by default its number.
+        ids: [N] the user's name for each node, numbers or text, unique within a type; by default
+            its number.
         measurements: [F] which columns are measurements rather than words; by default inferred.
+        class_names: the user's text for each class.
+        edge_type_names: the name of each value of `edge_type`.
     """
 
     node_counts: dict[str, int]
@@ -64,6 +69,64 @@ class Graph:
     split: Split | None = None
     ids: np.ndarray | None = None
     measurements: Tensor | None = None
+    class_names: tuple[str, ...] | None = None
+    edge_type_names: tuple[str, ...] | None = None
+
+    @classmethod
+    def from_types(
+        cls,
+        nodes: Mapping[str, Any],
+        edges: Mapping[tuple[str, str, str], Any],
+        *,
+        labels: Mapping[str, Any] | None = None,
+        split: Mapping[str, Sequence[Any]] | None = None,
+        ids: Mapping[str, Any] | None = None,
+        measurements: Tensor | None = None,
+        class_names: Sequence[str] | None = None,
+    ) -> "Graph":
+        """A graph from parts that each number the nodes of a type from 0.
+
+        Args:
+            nodes: for each type its features [n, width], from torch, NumPy or scipy, dense or
+                sparse; or just n where it has none. Each type gets a block of columns of its own.
+            edges: [2, E] for each (source type, relation, target type).
+            labels, split, ids: for the types that have them. A split is (train, val, test).
+        """
+        counts = {name: _blocks.count_of(name, part) for name, part in nodes.items()}
+        starts = dict(zip(counts, accumulate(counts.values(), initial=0), strict=False))
+        ends = [end for source, _, target in edges for end in (source, target)]
+        for name in (*ends, *(labels or ()), *(split or ()), *(ids or ())):
+            if name not in counts:
+                raise ValueError(f"there is no node type {name!r}; the types are {list(counts)}")
+
+        def numbered(what: str, local: Any, name: str) -> Tensor:
+            local = torch.as_tensor(local, dtype=None if len(local) else torch.long).cpu()
+            check_integers(what, local, (None,))
+            check_nodes(what, local, counts[name])
+            return local.long() + starts[name]
+
+        none, parts = torch.empty(0, dtype=torch.long), []
+        for key, index in edges.items():
+            if len(index) != 2:
+                raise ValueError(f"relation {key} has {len(index)} rows; expected [2, E]")
+            sides = zip(index, key[::2], strict=True)
+            parts.append(torch.stack([numbered(f"relation {key}", *side) for side in sides]))
+        splits = [
+            [numbered(f"the split of {name}", part, name) for part in three]
+            for name, three in (split or {}).items()
+        ]
+        return cls(
+            counts,
+            _blocks.diagonal(list(nodes.values())),
+            torch.cat([none.view(2, 0), *parts], dim=1),
+            torch.repeat_interleave(torch.tensor([p.shape[1] for p in parts], dtype=torch.long)),
+            _blocks.stacked_labels(labels, counts, UNLABELLED) if labels else None,
+            Split(*map(torch.cat, zip(*splits, strict=True))) if splits else None,
+            _blocks.stacked_ids(ids or {}, counts),
+            measurements,
+            None if class_names is None else tuple(class_names),
+            tuple(relation for _, relation, _ in edges),
+        )
 
     def __post_init__(self) -> None:
         if min(self.counts, default=0) < 1:
@@ -75,10 +138,10 @@ class Graph:
         check_nodes("edge_index", self.edge_index, self.num_nodes)
         if self.edge_type is not None:
             check_integers("edge_type", self.edge_type, (self.edge_index.shape[1],))
+            if self.edge_type_names is not None and len(self.edge_type):
+                _check_named("edge_type", self.edge_type.aminmax(), self.edge_type_names)
         if self.labels is not None:
-            check_integers("labels", self.labels, (self.num_nodes,))
-            if (lowest := int(self.labels.min())) < UNLABELLED:
-                raise ValueError(f"a label is {lowest}; expected classes from 0 up, or -1 for none")
+            self._check_labels(self.labels)
         if self.split is not None:
             self._check_split(self.split)
 
@@ -102,6 +165,17 @@ class Graph:
     @cached_property
     def node_type(self) -> Tensor:
         return torch.repeat_interleave(torch.tensor(self.counts)).to(self.device)
+
+    @property
+    def is_multilabel(self) -> bool:
+        return self.labels is not None and self.labels.dim() == 2
+
+    @cached_property
+    def is_labelled(self) -> Tensor:
+        """[N], on the labels' device."""
+        if self.labels is None:
+            return torch.zeros(self.num_nodes, dtype=torch.bool)
+        return (self.labels[:, 0] if self.is_multilabel else self.labels) != UNLABELLED
 
     def ids_of(self, nodes: Tensor) -> np.ndarray:
         numbers = nodes.cpu().numpy()
@@ -134,7 +208,7 @@ class Graph:
 
     @cached_property
     def sparse_features(self) -> SparseFeatures:
-        inc, values = Incidence.from_sparse(self.features)
+        inc, values = Incidence.from_sparse(self.features.to_sparse_coo())
         is_measurement = self.is_measurement[inc.hyperedge_index[1]]
         return SparseFeatures(inc.T, values * ~is_measurement, values * is_measurement)
 
@@ -198,6 +272,19 @@ class Graph:
                 f"{float(entries[node, column])}; features must be finite"
             )
 
+    def _check_labels(self, labels: Tensor) -> None:
+        several = isinstance(labels, Tensor) and labels.dim() == 2 and labels.shape[1] > 0
+        check_integers("labels", labels, (self.num_nodes, None) if several else (self.num_nodes,))
+        if (lowest := int(labels.min())) < UNLABELLED:
+            raise ValueError(f"a label is {lowest}; expected classes from 0 up, or -1 for none")
+        if several:
+            least, most = labels.aminmax(dim=1)
+            mixed = (most > 1) | ((least == UNLABELLED) & (most != UNLABELLED))
+            self._refuse_any(mixed.nonzero()[:, 0], "has labels other than 0 and 1, or all -1")
+        if self.class_names is not None:
+            last = labels.shape[1] - 1 if several else labels.max().clamp(min=0)
+            _check_named("labels", [last], self.class_names)
+
     def _check_split(self, split: Split) -> None:
         parts = dict(zip(("train", "validation", "test"), split, strict=True))
         for name, nodes in parts.items():
@@ -206,9 +293,9 @@ class Graph:
             distinct, counts = nodes.unique(return_counts=True)
             self._refuse_any(distinct[counts > 1], f"is in the {name} split twice")
             if name != "test" and self.labels is not None:
-                if (self.labels == UNLABELLED).all():
+                if not self.is_labelled.any():
                     raise ValueError(NO_LABELS)
-                bare = nodes[self.labels[nodes.long()] == UNLABELLED]
+                bare = nodes[~self.is_labelled[nodes.long()]]
                 self._refuse_any(bare, f"is in the {name} split, but has no label")
         for first, second in combinations(parts, 2):
             both = parts[first][torch.isin(parts[first], parts[second])]
@@ -225,6 +312,12 @@ class Graph:
         )
 
 
+def _check_named(what: str, numbers: Sequence[Any], names: Sequence[str]) -> None:
+    for number in map(int, numbers):
+        if not 0 <= number < len(names):
+            raise ValueError(f"{what} holds {number}, but there are {len(names)} names")
+
+
 def check_integers(name: str, tensor: Tensor, shape: Sequence[int | None]) -> None:
     """None in `shape` is any length."""
     if not isinstance(tensor, Tensor) or tensor.is_floating_point() or tensor.dtype == torch.bool:
@@ -237,8 +330,8 @@ def check_integers(name: str, tensor: Tensor, shape: Sequence[int | None]) -> No
 
 
 def check_nodes(name: str, nodes: Tensor, num_nodes: int) -> None:
-    missing = nodes[(nodes < 0) | (nodes.long() >= num_nodes)]
-    if len(missing):
+    if nodes.numel() and not 0 <= int(nodes.min()) <= int(nodes.max()) < num_nodes:
+        missing = nodes[(nodes < 0) | (nodes.long() >= num_nodes)]
         raise ValueError(
             f"{name} names node {int(missing[0])}, which does not exist: "
             f"nodes are 0 to {num_nodes - 1}"

@@ -1,0 +1,151 @@
+"""Writes files so that none is ever seen half written, and writes CSV that is safe to open."""
+
+import os
+import re
+import signal
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Location = str | PathLike[str]
+
+_CELLS_AT_ONCE = 1 << 20
+_NOT_A_FORMULA = re.compile(r"[+-](([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?%?)?")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NEEDS_QUOTES = re.compile(r'[,";\t\r\n]')
+
+
+def check_writable(folder: Location) -> None:
+    """Raises a ValueError unless `folder` can be written or made. It changes nothing."""
+    folder = Path(folder)
+    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise ValueError(f"cannot write to {folder}: {nearest} is not a folder")
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise ValueError(f"cannot write to {folder}: {error.strerror}") from None
+
+
+@contextmanager
+def atomic_file(path: Location) -> Iterator[Path]:
+    """Gives a scratch path of the same name, which replaces `path` if the block succeeds."""
+    path = Path(path)
+    if path.is_dir():
+        raise ValueError(f"cannot write to {path}: it is a folder")
+    if path.exists() and not path.is_file():  # A pipe or a device, such as /dev/stdout.
+        yield path
+        return
+    target = path.resolve()
+    with _scratch_in(target.parent) as scratch:
+        yield scratch / path.name
+        _flush(scratch / path.name)
+        (scratch / path.name).replace(target)
+
+
+@contextmanager
+def atomic_files(folder: Location, last: str | None = None) -> Iterator[Path]:
+    """Gives a scratch folder, whose files move to `folder` together if the block succeeds.
+
+    Other files in `folder` are left alone. JSON moves after the files that it may name. The file
+    `last` is removed first and moves last, so a folder that has it holds one whole set.
+    """
+    folder = Path(folder)
+    check_writable(folder)
+    existing = folder.exists()
+    with _scratch_in(folder if existing else folder.parent) as scratch:
+        staged = scratch / "files"
+        staged.mkdir()
+        yield staged
+        files = sorted(
+            staged.iterdir(), key=lambda file: (file.name == last, file.suffix == ".json")
+        )
+        for file in files:
+            _flush(file)
+        with _uninterrupted():
+            if not existing:
+                staged.rename(folder)
+                return
+            if last is not None:
+                (folder / last).unlink(missing_ok=True)
+            for file in files:
+                file.replace(folder / file.name)
+
+
+@contextmanager
+def _scratch_in(folder: Path) -> Iterator[Path]:
+    """On the same file system as the target, so that renaming is atomic."""
+    check_writable(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".lfh-", dir=folder) as scratch:
+        yield Path(scratch)
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Holds Ctrl-C and termination back until a few renames have all happened."""
+    in_main = threading.current_thread() is threading.main_thread()
+    received: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda number, _: received.append(number))
+        for number in ((signal.SIGINT, signal.SIGTERM) if in_main else ())
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for pending in received:
+            signal.raise_signal(pending)
+
+
+def write_csv(path: Location, columns: Mapping[str, Any], float_format: str = "%.6f") -> None:
+    """Writes equally long columns atomically. Text that a spreadsheet would run gets a `'`."""
+    arrays = [_as_column(column) for column in columns.values()]
+    lengths = {len(array) for array in arrays}
+    if len(lengths) != 1:
+        raise ValueError(f"the columns have the lengths {sorted(lengths)}; expected one length")
+    line = ",".join(float_format if array.dtype.kind == "f" else "%s" for array in arrays) + "\n"
+    count, step = lengths.pop(), max(1, _CELLS_AT_ONCE // len(arrays))
+    with atomic_file(path) as staged, staged.open("w", encoding="utf-8", newline="") as file:
+        file.write(",".join(map(_as_cell, columns)) + "\n")
+        for first in range(0, count, step):
+            cells = np.empty((min(step, count - first), len(arrays)), object)
+            for place, array in enumerate(arrays):
+                part = array[first : first + step]
+                cells[:, place] = part if part.dtype.kind in "biuf" else _as_cells(part)
+            file.write(line * len(cells) % tuple(cells.ravel()))
+
+
+def _as_column(column: Any) -> np.ndarray:
+    if isinstance(column, list | tuple) and any(isinstance(cell, str) for cell in column):
+        return np.fromiter(column, object)  # Not padded to the longest.
+    return np.asarray(column)
+
+
+def _as_cells(column: np.ndarray) -> list[str]:
+    texts = list(map(str, column.tolist()))
+    joined = "\0" + "\0".join(texts)
+    if _NEEDS_QUOTES.search(joined) or any(f"\0{start}" in joined for start in _FORMULA_STARTS):
+        return list(map({text: _as_cell(text) for text in set(texts)}.__getitem__, texts))
+    return texts
+
+
+def _as_cell(text: str) -> str:
+    if text.startswith(_FORMULA_STARTS) and not _NOT_A_FORMULA.fullmatch(text):
+        text = f"'{text}"
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
