@@ -37,6 +37,9 @@ def sorted_codes(cells: pa.Array) -> tuple[pa.Array, np.ndarray]:
 
 def split_cells(cells: pa.Array, separators: Sequence[str]) -> tuple[np.ndarray, pa.Array]:
     """Each value that the cells list, after the number of its cell. Empty ones are left out."""
+    if " " not in separators:  # Searching the bytes costs far less than splitting for nothing.
+        content = bytes(cells.buffers()[2] or b"")
+        separators = [mark for mark in separators if mark.encode() in content]
     if not separators:
         lists = pa.LargeListArray.from_arrays(np.arange(len(cells) + 1), cells)
     elif separators[0] == " ":

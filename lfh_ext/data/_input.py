@@ -65,6 +65,10 @@ def decoded(content: bytes | bytearray) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
+def is_frame(source: object) -> bool:
+    return hasattr(source, "columns") and hasattr(source, "shape")
+
+
 def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 

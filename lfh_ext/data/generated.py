@@ -2,23 +2,37 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
 
+from .._blocks import as_features
 from ..graph import UNLABELLED, Graph
+from .hypergraph import distinct_pairs
 
 _NAMES = ("paper", "author", "venue")
 _WORDS_A_NODE, _LINKS_A_NODE = 12, 2
+_WORD_AGREEMENT, _LINK_AGREEMENT, _LABEL_NOISE = 0.15, 0.35, 0.1
 
 
 def generate_graph(
-    counts: Sequence[int] = (900, 600, 12), classes: int = 3, words: int = 300, seed: int = 0
+    counts: Sequence[int] = (900, 600, 12),
+    classes: int = 3,
+    words: int = 300,
+    seed: int = 0,
+    *,
+    edges: int | None = None,
 ) -> Graph:
     """Every node has a class, which some of its words and most of its links agree with.
 
     Args:
         counts: nodes of each type. The first type is labelled, and links to each of the others.
+        edges: makes it a graph for work at scale, with about this many edges, power-law degrees,
+            and a harder task: words alone tell little, links tell more, and some labels are noise.
     """
+    if edges is not None:
+        return _power_law_graph(counts, classes, words, edges, np.random.default_rng(seed))
     generator = torch.Generator().manual_seed(seed)
 
     def draw(wanted: Tensor, count: int, agreement: float) -> Tensor:
@@ -41,10 +55,61 @@ def generate_graph(
         torch.stack([sources, sum(counts[:kind]) + draw(planted[sources], counts[kind], 0.5)])
         for kind in range(1, len(counts))
     ]
-    names = [_NAMES[kind] if kind < len(_NAMES) else f"type{kind}" for kind in range(len(counts))]
     return Graph(
-        dict(zip(names, counts, strict=True)),
+        _named(counts),
         features.coalesce(),
         torch.cat([torch.empty(2, 0, dtype=torch.long), *links], dim=1),
         labels=torch.where(nodes < counts[0], planted, UNLABELLED),
+    )
+
+
+def _named(counts: Sequence[int]) -> dict[str, int]:
+    names = [_NAMES[kind] if kind < len(_NAMES) else f"type{kind}" for kind in range(len(counts))]
+    return dict(zip(names, counts, strict=True))
+
+
+def _power_law_graph(
+    counts: Sequence[int], classes: int, words: int, edges: int, random: np.random.Generator
+) -> Graph:
+    """Only the first type has words. With one type, its nodes link to one another."""
+    if min(*counts, words) < classes:
+        raise ValueError(f"counts are {list(counts)} and words {words}; expected {classes} or more")
+
+    def ranks(count: int, size: int, skew: float) -> np.ndarray:
+        """Rank r has a chance in proportion to r ** (1 / skew - 1)."""
+        return (random.random(size) ** skew * count).astype(np.int64)
+
+    def draw(wanted: np.ndarray, count: int, agreement: float) -> np.ndarray:
+        """Ranks below `count`. Rank r is of class r % classes."""
+        drawn = ranks(count, len(wanted), 2)
+        agreeing = drawn - drawn % classes + wanted
+        agreeing[agreeing >= count] -= classes
+        return np.where(random.random(len(wanted), np.float32) < agreement, agreeing, drawn)
+
+    # Shuffled, so that a node's number tells neither its class nor its degree.
+    nodes = [random.permutation(count) for count in counts]
+    planted = np.empty(counts[0], np.int64)
+    planted[nodes[0]] = np.arange(counts[0]) % classes
+    owners = np.arange(counts[0]).repeat(_WORDS_A_NODE)
+    entries = (
+        np.ones(len(owners), np.float32),
+        (owners, draw(planted[owners], words, _WORD_AGREEMENT)),
+    )
+    kinds = range(1, len(counts)) or range(1)
+    shares = np.sqrt([counts[kind] for kind in kinds])
+    links = []
+    for kind, share in zip(kinds, shares / shares.sum(), strict=True):
+        sources = nodes[0][ranks(counts[0], round(edges * share), 1.5)]
+        targets = nodes[kind][draw(planted[sources], counts[kind], _LINK_AGREEMENT)]
+        links.append(distinct_pairs(sources, targets, (counts[0], counts[kind])))
+        links[-1][1] += sum(counts[:kind])
+    labels = np.full(sum(counts), UNLABELLED)
+    is_noise = random.random(counts[0]) < _LABEL_NOISE
+    labels[: counts[0]] = np.where(is_noise, random.integers(classes, size=counts[0]), planted)
+    return Graph(
+        _named(counts),
+        as_features(csr_array(entries, (sum(counts), words))),
+        torch.from_numpy(np.hstack(links)),
+        labels=torch.from_numpy(labels),
+        measurements=torch.zeros(words, dtype=torch.bool),
     )

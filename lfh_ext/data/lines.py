@@ -15,15 +15,26 @@ _SEPARATORS = ("\t", ";", "|", ",")
 _LINES_SAMPLED = 10_000
 
 
-def read_lines(path: Path, separator: str | None = None) -> NamedHypergraph:
-    """A group's id is its line's number. A line that starts with `# ` is a comment."""
+def read_lines(
+    path: Path, separator: str | None = None, known: NamedHypergraph | None = None
+) -> NamedHypergraph:
+    """A group's id is its line's number. A line that starts with `# ` is a comment.
+
+    A line that is one of the `known` names tells nothing about the separator.
+    """
     numbers, lines = _cells.lines_of(read_text(path))
     skipped = _cells.matches(lines, r"^(#(\s|$)|[\s,;|]*$)")
     numbers, lines = numbers[~skipped], lines.filter(~skipped)
     if not len(lines):
         raise ValueError("it holds no groups")
-    separator = _separator(numbers, lines) if separator is None else _cells.as_separator(separator)
-    if len(separator) == 1 and _cells.matches(lines, '(^|[\\s,;|])"').any():
+    if separator is None:
+        sample = lines[:_LINES_SAMPLED]
+        names = pa.array([] if known is None else map(str, known.node_ids), _cells.TEXT)
+        telling = _cells.places_in(sample, names) < 0
+        separator = _separator(numbers[: len(sample)][telling], sample.filter(telling))
+        separator = separator if telling.any() else "\n"
+    separator = _cells.as_separator(separator)
+    if len(separator) == 1 and separator != "\n" and _cells.matches(lines, '(^|[\\s,;|])"').any():
         groups, names = _cells.flattened(_quoted(numbers, lines, separator))
     else:
         groups, names = _cells.split_cells(lines, [separator])
@@ -34,7 +45,7 @@ def read_lines(path: Path, separator: str | None = None) -> NamedHypergraph:
 
 def _separator(numbers: np.ndarray, lines: pa.Array) -> str:
     """The first that half of the lines with several words have; or spaces, if no line has any."""
-    bare = pc.replace_substring_regex(lines[:_LINES_SAMPLED], '"[^"]*"', "q")
+    bare = pc.replace_substring_regex(lines, '"[^"]*"', "q")
     several = _cells.matches(bare, r"[\s,;|]").sum()
     uses = {mark: _cells.numpy_of(pc.match_substring(bare, mark)) for mark in _SEPARATORS}
     for mark, used in uses.items():

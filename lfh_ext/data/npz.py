@@ -55,7 +55,8 @@ def holds_arrays(folder: Path) -> bool:
 
 def _load(path: Path) -> Arrays:
     wanted = {f"{name}.npy" for name in _WANTED}
-    arrays, size, place = {}, 0, "the file is damaged, or is not an .npz archive"
+    arrays: Arrays = {}
+    size, place = 0, "the file is damaged, or is not an .npz archive"
     try:
         if holds_arrays(path):
             for file in (file for file in path.iterdir() if file.name in wanted):
@@ -148,7 +149,7 @@ def _integers(arrays: Arrays, name: str, shape: tuple[int | None, ...]) -> Tenso
     whole = array.dtype.kind == "f" and (abs(array) < 2**53).all() and (array % 1 == 0).all()
     if array.dtype.kind not in ("iub" if name == "y" else "iu") and not whole:
         raise ValueError(f"{name} holds {array.dtype} values; expected whole numbers")
-    tensor = torch.from_numpy(array.astype(np.int64, copy=False))
+    tensor = torch.from_numpy(np.require(array, np.int64, "W"))
     check_integers(name, tensor, shape)
     return tensor
 

@@ -1,0 +1,122 @@
+"""Datasets by name: downloaded once, checked against their SHA-256, and cached."""
+
+import hashlib
+import os
+import socket
+import sys
+from collections.abc import Iterable
+from http.client import HTTPException
+from pathlib import Path
+
+import torch.hub
+
+from .._files import atomic_file
+
+GRAPHS = {
+    "acm": (
+        "7455a10368ccf38fde31e2ca8a49ae05fa2c7246aa16124aa5b9ba8a9624ba7b",
+        ("paper", "author", "subject"),
+    ),
+    "dblp": (
+        "77574f7052f6cc7e6ea4ba940bcdd9c887cc3bc7d5fb1934a7e5f2720bbdb99b",
+        ("paper", "author", "conference"),
+    ),
+    "imdb": (
+        "87d30c985010906bd54efb151f44834240af3d8c2dc86517b9343870216c81bd",
+        ("movie", "director", "actor"),
+    ),
+}
+"""The GTN versions: each archive's checksum, and its central type and then the two others."""
+LOGS = {
+    "email-Enron": {
+        "node-labels": "b2522a71b88a5c08aa0d8cec184b76cb8d3123789a5ae82b8e48e18d2b2e5ade",
+        "nverts": "1990254c76b2a6c0d19b9037ea6a311baf10ce7343e46a9be6f242762119f889",
+        "simplices": "caa6044fab648c83b8b8ecb6f5051423d321f3f2a7b1f3dc6b6c8e4ace4566ef",
+        "times": "8d69352d94655487f029ed0ac3049207fb1c8604786d35a1f2885a3eeee25bcb",
+    },
+    "contact-high-school": {
+        "nverts": "14161db20545136bbc616b93570abcf0b7aa970bcf01a59fa93734ce3ac616da",
+        "simplices": "4b3d65ffcd3ec19ad74a4e7ba37678519153bee2a765ec9a39f9796902e38523",
+        "times": "6a748520b78a6567bbb1d9941372d10f03de6d9be2c66aed74f74047d3b0bb8e",
+    },
+    "contact-primary-school": {
+        "nverts": "2929d917b74784dde1ccfb823ffc4fe7add2cad2def16875389d913a723bbbd9",
+        "simplices": "c1e6331f02b6d256abad242e590c0469acc899881ba014e397ec000716c9ff2e",
+        "times": "0b6d7c72b5f4197bf30bc5b0c75b9d624ac43d6570b0a77215ce2ae4db7b71ea",
+    },
+    "NDC-substances": {
+        "node-labels": "c0161d0d4cb0fdee5d71efb654aea6e4ffd6d1dfcddc71b559ff2340ae761d96",
+        "nverts": "ca28dac9fcf1f06af3ca6fc315d28eb45e75ea42790676f506a9cb6fb7a5ba7a",
+        "simplices": "aa4688369939820cc62d37f855a416b78f0d5ae494459d9754795fe1d2542b11",
+        "times": "612a958267341028d94e4d9b284d8ca4c12eb3bffa79fb4b21ee253075f14133",
+    },
+    "tags-math-sx": {
+        "node-labels": "7d659e122ffb207750aa2b04cf5e9c8adb0ca0d720d82df22bc85ab58f65d85e",
+        "nverts": "6a66dfd6ec9d30d3b2ebb8fc43854df61a7c2a0b00949b25a5d6af1df2341b3c",
+        "simplices": "789527a9d171d06c36ec592fd4af053eabc004a2f5ece8bf7ec2e4111be18924",
+        "times": "fb28e5f4eaf3ae6d6432dd660cac1e0c85152e5c86f77efc08df05399bbae457",
+    },
+}
+"""Benson et al.'s hypergraphs: each file's checksum."""
+
+_GRAPH_URL = "https://github.com/cenyk1230/gtn-data/blob/master/{file}?raw=true"
+_LOG_URL = "https://github.com/arbenson/ScHoLP-Data/blob/master/{file}?raw=true"
+_SILENCE = 20
+"""Seconds without a byte, after which a download has failed."""
+
+
+def cache_folder() -> Path:
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "lfh_ext")
+    return Path(os.environ.get("LFH_EXT_CACHE") or usual).expanduser()
+
+
+def name_of(path: Path, names: Iterable[str]) -> str | None:
+    """The dataset that `path` names. A file or folder of that name wins, unless it is a run."""
+    if path.exists() and not (path / "metrics.json").exists():
+        return None
+    return next((name for name in names if name.lower() == str(path).lower()), None)
+
+
+def fetch_graph(name: str) -> Path:
+    return _fetch(f"gtn-{name}.zip", GRAPHS[name][0], _GRAPH_URL)
+
+
+def fetch_log(name: str) -> Path:
+    for part, checksum in LOGS[name].items():
+        _fetch(f"{name}/{name}-{part}.txt.gz", checksum, _LOG_URL)
+    return cache_folder() / name
+
+
+def type_names_of(archive: Path) -> tuple[str, ...]:
+    return dict(GRAPHS.values()).get(_checksum(archive), ("centre", "first", "second"))
+
+
+def _fetch(file: str, checksum: str, pattern: str) -> Path:
+    target = cache_folder() / file
+    if target.is_file():
+        if _checksum(target) != checksum:
+            raise ValueError(f"{target} is damaged: its SHA-256 is not {checksum}; delete it")
+        return target
+    mirror = os.environ.get("LFH_EXT_MIRROR")
+    url = f"{mirror.rstrip('/')}/{file}" if mirror else pattern.format(file=file)
+    before = socket.getdefaulttimeout()
+    socket.setdefaulttimeout(_SILENCE)  # torch.hub takes no timeout.
+    try:
+        with atomic_file(target) as staged:
+            torch.hub.download_url_to_file(url, str(staged), checksum, sys.stderr.isatty())
+    except (OSError, HTTPException, RuntimeError) as error:
+        is_other = isinstance(error, RuntimeError)
+        cause = (
+            "its SHA-256 is not the expected one" if is_other else getattr(error, "reason", error)
+        )
+        raise ValueError(
+            f"cannot download {url} ({cause}); fetch it another way, and put it at {target}"
+        ) from None
+    finally:
+        socket.setdefaulttimeout(before)
+    return target
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,121 @@
+"""A graph under construction, with nodes known by their type and id."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+from scipy.sparse import csr_array, vstack
+
+from ... import _blocks
+from ...graph import Graph
+from ...incidence import Incidence
+from .. import _cells
+from ..hypergraph import distinct_pairs
+
+Relation = tuple[str, str, str]
+"""Source type, name and target type."""
+
+
+@dataclass
+class Assembly:
+    """New nodes follow the old ones of their type, sorted by id, and edges are sorted. So nothing
+    depends on the order in which rows come."""
+
+    ids: dict[str, pa.Array] = field(default_factory=dict)
+    features: dict[str, csr_array] = field(default_factory=dict)
+    edges: dict[Relation, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, graph: Graph, widths: Mapping[str, int], relations: Sequence[Relation]
+    ) -> "Assembly":
+        """Takes apart a graph that `graph()` made."""
+        if (
+            graph.ids is None
+            or graph.edge_type is None
+            or graph.features.shape[1] != sum(widths.values())
+        ):
+            raise ValueError("the graph is not the one that this table encoding was made for")
+        inc, values = Incidence.from_sparse(graph.features.cpu().to_sparse_coo())
+        matrix, parts, left = inc.to_scipy(values.double()).tocsr(), cls(), 0
+        for name, (first, end) in zip(graph.node_counts, pairwise(graph.starts), strict=True):
+            parts.ids[name] = pa.array(graph.ids[first:end], _cells.TEXT)
+            if name in widths:
+                parts.features[name] = matrix[first:end, left : (left := left + widths[name])]
+        starts = dict(zip(graph.node_counts, graph.starts, strict=False))
+        index, kinds = graph.edge_index.cpu().numpy(), graph.edge_type.cpu().numpy()
+        for kind, (source, name, target) in enumerate(relations):
+            corner = [[starts[source]], [starts[target]]]
+            parts.edges[source, name, target] = index[:, kinds == kind] - corner
+        return parts
+
+    def find(self, kind: str, ids: pa.Array) -> np.ndarray:
+        """Each id's number within its type, or -1."""
+        known = self.ids[kind]
+        if len(known) <= len(ids):
+            return _cells.places_in(ids, known).astype(np.int64)
+        # Hashing the few and scanning the many is several times faster.
+        distinct, codes = _cells.sorted_codes(ids)
+        places, numbers = _cells.places_in(known, distinct), np.full(len(distinct), -1)
+        numbers[places[places >= 0]] = np.flatnonzero(places >= 0)
+        return numbers[codes]
+
+    def add(self, kind: str, ids: pa.Array) -> np.ndarray:
+        """Each id's number within its type. Unknown ones become nodes."""
+        if kind not in self.ids:
+            self.ids[kind], numbers = _cells.sorted_codes(ids)
+            return numbers
+        numbers = self.find(kind, ids)
+        fresh, codes = _cells.sorted_codes(ids.filter(is_new := numbers < 0))
+        numbers[is_new] = self.append(kind, fresh)[codes]
+        return numbers
+
+    def append(self, kind: str, ids: pa.Array) -> np.ndarray:
+        known = self.ids.get(kind, ids[:0])
+        self.ids[kind] = pa.concat_arrays([known, ids])
+        return len(known) + np.arange(len(ids))
+
+    def describe(self, kind: str, numbers: np.ndarray, features: csr_array) -> None:
+        """Gives these nodes, among them all the new ones, their features."""
+        old = self.features.get(kind)
+        rows = np.arange(len(self.ids[kind]))
+        rows[numbers] = np.arange(len(numbers)) + (0 if old is None else old.shape[0])
+        self.features[kind] = (features if old is None else vstack([old, features], "csr"))[rows]
+
+    def unlink(self, relation: Relation, sources: np.ndarray) -> None:
+        if relation in self.edges:
+            old = self.edges[relation]
+            self.edges[relation] = old[:, ~np.isin(old[0], sources)]
+
+    def link(self, relation: Relation, sources: np.ndarray, targets: np.ndarray) -> None:
+        """A repeated edge counts once."""
+        if relation in self.edges:
+            sources, targets = np.hstack([self.edges[relation], [sources, targets]])
+        shape = len(self.ids[relation[0]]), len(self.ids[relation[2]])
+        self.edges[relation] = distinct_pairs(sources, targets, shape)
+
+    @property
+    def starts(self) -> dict[str, int]:
+        return dict(
+            zip(self.ids, np.cumsum([0, *map(len, self.ids.values())]).tolist(), strict=False)
+        )
+
+    def graph(self, **others: Any) -> Graph:
+        starts, sizes = self.starts, [pairs.shape[1] for pairs in self.edges.values()]
+        index = np.empty((2, sum(sizes)), np.int64)
+        for (relation, pairs), end in zip(self.edges.items(), np.cumsum(sizes), strict=True):
+            corner = [[starts[relation[0]]], [starts[relation[2]]]]
+            np.add(pairs, corner, out=index[:, end - pairs.shape[1] : end])
+        return Graph(
+            {name: len(ids) for name, ids in self.ids.items()},
+            _blocks.diagonal([self.features.get(name, len(ids)) for name, ids in self.ids.items()]),
+            torch.from_numpy(index),
+            torch.from_numpy(np.arange(len(sizes)).repeat(sizes)),
+            ids=_cells.numpy_of(pa.concat_arrays(list(self.ids.values()))),
+            edge_type_names=tuple(name for _, name, _ in self.edges),
+            **others,
+        )

@@ -1,0 +1,71 @@
+"""Puts a table's rows and its link columns into a graph."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from .. import _cells
+from .assembly import Assembly
+from .columns import Column
+from .table import Table
+
+
+@dataclass(frozen=True)
+class NodeTable:
+    """How the rows of one table become the nodes of one type.
+
+    Attributes:
+        id: None where rows are known by their numbers.
+        links: each link column, and the type of node that it names.
+    """
+
+    type: str
+    id: str | None
+    links: Sequence[tuple[str, str]]
+    columns: Sequence[Column]
+
+    @property
+    def names(self) -> list[str]:
+        own = [] if self.id is None else [self.id]
+        return [*own, *(name for name, _ in self.links), *(c.name for c in self.columns)]
+
+    def add_rows(self, table: Table, parts: Assembly) -> np.ndarray:
+        """Each row's number within its type."""
+        if self.id is None:
+            return parts.append(self.type, pa.array(np.arange(len(table))).cast(_cells.TEXT))
+        name = table.require(self.id)
+        if not (filled := table.is_filled(name)).all():
+            raise table.fault(name, filled.argmin(), "is no id; every row needs one")
+        numbers = parts.add(self.type, table.text(name))
+        if np.bincount(numbers).max() > 1:
+            _, firsts, codes = np.unique(numbers, return_index=True, return_inverse=True)
+            place = (firsts[codes] != np.arange(len(table))).argmax()
+            first = table.rows[firsts[codes[place]]]
+            raise table.fault(name, place, f"is repeated: it is also the id of row {first}")
+        return numbers
+
+    def add_links(
+        self,
+        table: Table,
+        numbers: np.ndarray,
+        parts: Assembly,
+        separators: Sequence[str],
+        listed: Collection[str],
+    ) -> dict[str, tuple[int, int]]:
+        """Replaces these rows' links. A type in `listed` has a table, and gains no nodes here.
+
+        Returns for each column the count of its links, and of values that name no such row.
+        """
+        counts = {}
+        for name, kind in self.links:
+            rows, values = table.values(table.require(name), separators)
+            targets = parts.find(kind, values) if kind in listed else parts.add(kind, values)
+            unknown = int((targets < 0).sum())
+            if unknown:
+                rows, targets = rows[targets >= 0], targets[targets >= 0]
+            parts.unlink(relation := (self.type, name, kind), numbers)
+            parts.link(relation, numbers[rows], targets)
+            counts[name] = parts.edges[relation].shape[1], unknown
+        return counts

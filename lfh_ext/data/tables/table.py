@@ -1,0 +1,168 @@
+"""A table in memory, whatever it came from."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .. import _cells
+from .._input import nearest, shown
+
+MOST_COLUMNS = 100_000
+
+_UNNAMED = re.compile(r"(Unnamed: \d+)?")
+
+
+def folded(name: str) -> str:
+    """What two spellings of one column's name have in common."""
+    name = unicodedata.normalize("NFKC", name).casefold()
+    return " ".join(re.sub(r"[_\-\u200b\ufeff]", " ", name).split())
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """
+    Attributes:
+        columns: trimmed text with "" for an empty cell, or numbers, or lists.
+        rows: each row's number as its user sees it.
+        delimiter: of the file, if that was text. It hints at the decimal mark.
+        unnamed: the places, from 1, of filled columns that have no name and are not read.
+    """
+
+    source: str
+    columns: dict[str, pa.Array]
+    rows: np.ndarray
+    delimiter: str | None = None
+    unnamed: tuple[int, ...] = ()
+    memo: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def tidy(
+        cls,
+        source: str,
+        names: Sequence[str],
+        arrays: Sequence[pa.Array],
+        rows: np.ndarray,
+        delimiter: str | None = None,
+    ) -> "Table":
+        """Without stray spaces, empty rows and repeats of the header."""
+        if len(names) > MOST_COLUMNS:
+            raise ValueError(f"it has {len(names):,} columns; the limit is {MOST_COLUMNS:,}")
+        columns, unnamed = {}, []
+        for place, (name, array) in enumerate(zip(map(str.strip, names), arrays, strict=True), 1):
+            if name in columns:
+                raise ValueError(f"two columns are named {name!r}")
+            if not _UNNAMED.fullmatch(name):
+                columns[name] = plain(array)
+            elif _is_filled(plain(array)).any():
+                unnamed.append(place)
+        empty, header = np.ones(len(rows), bool), np.full(len(rows), len(columns) > 1)
+        for name, array in columns.items():
+            if empty.any():
+                empty &= ~_is_filled(array)
+            if header.any():
+                header &= array.type == _cells.TEXT and _cells.numpy_of(pc.equal(array, name))
+        if (empty | header).all():
+            raise ValueError("it has no rows below its header")
+        return cls(source, columns, rows, delimiter, tuple(unnamed)).where(~(empty | header))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def where(self, kept: np.ndarray) -> "Table":
+        if kept.all():
+            return self
+        columns = {name: array.filter(kept) for name, array in self.columns.items()}
+        return replace(self, columns=columns, rows=self.rows[kept])
+
+    def without(self, name: str) -> "Table":
+        return replace(self, columns={n: a for n, a in self.columns.items() if n != name})
+
+    @cached_property
+    def _by_folded(self) -> dict[str, str]:
+        return {folded(name): name for name in reversed(self.columns)}
+
+    def find(self, *names: str) -> str | None:
+        """The first of these that is a column, as the table spells it."""
+        found = (n if n in self.columns else self._by_folded.get(folded(n)) for n in names)
+        return next(filter(None, found), None)
+
+    def require(self, name: str) -> str:
+        if found := self.find(name):
+            return found
+        raise ValueError(f"{self.source}: {no_such_column(name, self.columns)}")
+
+    def is_filled(self, name: str) -> np.ndarray:
+        return _is_filled(self.columns[name])
+
+    def text(self, name: str) -> pa.Array:
+        return as_text(self.columns[name])
+
+    def values(self, name: str, separators: Sequence[str]) -> tuple[np.ndarray, pa.Array]:
+        """Each value that the column's cells list, after the place of its row."""
+        array = self.columns[name]
+        if pa.types.is_large_list(array.type):
+            return _cells.flattened(array.cast(pa.large_list(_cells.TEXT)))
+        return _cells.split_cells(as_text(array), separators)
+
+    def fault(self, name: str, place: Any, problem: str) -> ValueError:
+        """`problem` follows the cell's value."""
+        value = self.text(name)[int(place)].as_py()
+        return ValueError(
+            f"{self.source}: column {name!r}, row {self.rows[place]}: "
+            f"{shown(value) if value else 'an empty cell'} {problem}"
+        )
+
+
+def no_such_column(name: str, known: Iterable[str]) -> str:
+    known = list(dict.fromkeys(known))
+    listed = ", ".join(map(shown, known[:12])) + (", ..." if len(known) > 12 else "")
+    return f"there is no column {name!r}{nearest(name, known) or f'; the columns are {listed}'}"
+
+
+def plain(array: Any) -> pa.Array:
+    """Any Arrow column as text, numbers, or lists of either."""
+    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    kind = array.type
+    if pa.types.is_dictionary(kind):
+        return plain(array.dictionary_decode())
+    if pa.types.is_integer(kind):
+        return array
+    if pa.types.is_floating(kind) or pa.types.is_decimal(kind) or pa.types.is_duration(kind):
+        array = array.cast(pa.int64()) if pa.types.is_duration(kind) else array
+        array = array.cast(pa.float64(), safe=False)
+        return pc.if_else(pc.is_nan(array), None, array)
+    if hasattr(kind, "value_type") and not pa.types.is_nested(kind.value_type):
+        lists = array.cast(pa.large_list(kind.value_type))
+        offsets = np.r_[0, _cells.numpy_of(lists.value_lengths().fill_null(0)).cumsum()]
+        return pa.LargeListArray.from_arrays(offsets, plain(lists.flatten()))
+    try:
+        text = array.cast(_cells.TEXT)
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+        text = pa.array([None if c is None else str(c) for c in array.to_pylist()], _cells.TEXT)
+    return pc.utf8_trim_whitespace(text.fill_null(""))
+
+
+def as_text(array: pa.Array) -> pa.Array:
+    if pa.types.is_large_list(array.type):
+        lists = pa.LargeListArray.from_arrays(array.offsets, as_text(array.values))
+        return pc.binary_join(lists, pa.scalar(";", _cells.TEXT))
+    if pa.types.is_floating(array.type):  # Ids that pandas has made floats are written whole.
+        whole = pc.and_(pc.equal(array, pc.floor(array)), pc.less(pc.abs(array), 2.0**63))
+        integers = array.cast(pa.int64(), safe=False).cast(_cells.TEXT)
+        array = pc.if_else(whole, integers, array.cast(_cells.TEXT))
+    return array.cast(_cells.TEXT).fill_null("")
+
+
+def _is_filled(array: pa.Array) -> np.ndarray:
+    if pa.types.is_large_list(array.type):
+        return _cells.numpy_of(array.value_lengths()) > 0
+    if array.type == _cells.TEXT:
+        return _cells.is_filled(array)
+    return _cells.numpy_of(array.is_valid())
