@@ -2,12 +2,15 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from .incidence import Incidence
 
 _DENSE_FROM = 0.25
 """The share of non-zeros above which a dense matrix is smaller than a sparse one."""
@@ -24,37 +27,64 @@ def count_of(name: str, part: Any) -> int:
 
 def as_features(matrix: Any) -> Tensor:
     """Any matrix as a floating-point tensor on the CPU: dense, or coalesced COO."""
-    if hasattr(matrix, "tocsr"):
-        rows = matrix.tocsr()
-        if not rows.has_canonical_format:
-            rows = rows.copy()
-            rows.sum_duplicates()
-        index = np.empty((2, rows.nnz), np.int64)
-        index[0], index[1] = rows.tocoo(copy=False).coords
-        matrix = _sorted_coo(torch.from_numpy(index), torch.tensor(rows.data), rows.shape)
-    matrix = torch.as_tensor(matrix).detach().cpu()
-    if matrix.dtype not in (torch.float32, torch.float64):
-        matrix = matrix.float()
-    return matrix if matrix.layout == torch.strided else matrix.to_sparse_coo().coalesce()
+    block = _block(matrix)
+    return torch.from_numpy(block) if isinstance(block, np.ndarray) else _sparse([block])
 
 
 def diagonal(parts: Sequence[Any]) -> Tensor:
     """Each part in rows and columns of its own. A number stands for rows without columns."""
-    blocks = [torch.empty(int(p), 0) if isinstance(p, Integral) else as_features(p) for p in parts]
+    blocks = [
+        np.empty((int(p), 0), np.float32) if isinstance(p, Integral) else _block(p) for p in parts
+    ]
     if len(blocks) == 1:
-        return blocks[0]
+        return as_features(blocks[0])
     corners = np.cumsum([(0, 0), *(block.shape for block in blocks)], axis=0)
-    shape = corners[-1].tolist()
-    filled = sum(len(b.values()) if b.is_sparse else int(b.count_nonzero()) for b in blocks)
-    if filled >= _DENSE_FROM * shape[0] * shape[1]:
-        return torch.block_diag(*(block.to_dense() for block in blocks))
-    blocks = [block.to_sparse_coo() for block in blocks]
-    places = [b.indices() + torch.tensor(c)[:, None] for b, c in zip(blocks, corners, strict=False)]
-    return _sorted_coo(torch.cat(places, dim=1), torch.cat([b.values() for b in blocks]), shape)
+    filled = sum(np.count_nonzero(b) if isinstance(b, np.ndarray) else b.nnz for b in blocks)
+    if filled < _DENSE_FROM * corners[-1].prod():
+        return _sparse(blocks)
+    dense = np.zeros(corners[-1], np.result_type(*(block.dtype for block in blocks)))
+    for block, (first, end) in zip(blocks, pairwise(corners), strict=True):
+        place = dense[first[0] : end[0], first[1] : end[1]]
+        if isinstance(block, np.ndarray) or not place.flags.c_contiguous:
+            place[:] = block if isinstance(block, np.ndarray) else block.toarray()
+        else:
+            block.astype(dense.dtype, copy=False).toarray(out=place)
+    return torch.from_numpy(dense)
 
 
-def _sorted_coo(index: Tensor, values: Tensor, shape: Sequence[int]) -> Tensor:
-    return torch.sparse_coo_tensor(index, values, shape, check_invariants=False, is_coalesced=True)
+def _block(matrix: Any) -> Any:
+    """A NumPy array or a canonical CSR matrix, of float32 or float64."""
+    if isinstance(matrix, Tensor):
+        matrix = matrix.detach().cpu()
+        matrix = matrix if matrix.dtype == torch.float64 else matrix.float()
+        if matrix.layout == torch.strided:
+            return matrix.numpy()
+        inc, values = Incidence.from_sparse(matrix)
+        matrix = inc.to_scipy(values)
+    if not hasattr(matrix, "tocsr"):
+        return np.require(matrix, np.float64 if matrix.dtype == np.float64 else np.float32, "WE")
+    rows = matrix.tocsr().astype(
+        np.float64 if matrix.dtype == np.float64 else np.float32, copy=False
+    )
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    return rows
+
+
+def _sparse(blocks: Sequence[Any]) -> Tensor:
+    from scipy.sparse import coo_array
+
+    entries = [coo_array(block) for block in blocks]
+    index, corner, first = np.empty((2, sum(e.nnz for e in entries)), np.int64), np.zeros(2, int), 0
+    for part in entries:
+        for side in range(2):
+            np.add(part.coords[side], corner[side], out=index[side, first : first + part.nnz])
+        corner, first = corner + part.shape, first + part.nnz
+    values = torch.from_numpy(np.concatenate([part.data for part in entries]))
+    return torch.sparse_coo_tensor(
+        torch.from_numpy(index), values, corner.tolist(), check_invariants=False, is_coalesced=True
+    )
 
 
 def stacked_labels(labels: Mapping[str, Any], counts: Mapping[str, int], fill: int) -> Tensor:

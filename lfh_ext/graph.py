@@ -264,8 +264,9 @@ class Graph:
             )
         dense = features.layout == torch.strided
         entries = features if dense else features.to_sparse_coo().coalesce()
-        bad = ~(entries if dense else entries.values()).isfinite()
-        if bad.any():
+        values = entries if dense else entries.values()
+        # The sum needs no memory, and is finite only if all the values are.
+        if not values.sum().isfinite() and (bad := ~values.isfinite()).any():
             node, column = bad.nonzero()[0] if dense else entries.indices()[:, bad][:, 0]
             raise ValueError(
                 f"feature {int(column)} of node {self.ids_of(node)} is "

@@ -1,12 +1,16 @@
 """Columns of text, worked on whole by Arrow."""
 
 from collections.abc import Sequence
+from os.path import commonprefix
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 TEXT = pa.large_string()
+
+_FEWEST_SORTED_AS_NUMBERS = 1000
+_FIRST_BYTES = np.array([2**64 - 256 ** (8 - count) for count in range(9)], np.uint64)
 
 
 def numpy_of(array: pa.Array) -> np.ndarray:
@@ -26,20 +30,50 @@ def places_in(cells: pa.Array, known: pa.Array) -> np.ndarray:
     return numpy_of(pc.index_in(cells, known).fill_null(-1))
 
 
-def sorted_codes(cells: pa.Array) -> tuple[pa.Array, np.ndarray]:
-    """The distinct values in order, and each cell's place among them."""
-    encoded = pc.dictionary_encode(cells)
-    order = numpy_of(pc.sort_indices(encoded.dictionary))
-    places = np.empty(len(order), np.int64)
+def sorted_codes(cells: pa.Array, are_distinct: bool = False) -> tuple[pa.Array, np.ndarray]:
+    """The distinct values in order, and each cell's place among them.
+
+    `are_distinct` is a hope, which saves hashing where it holds.
+    """
+    encoded = None if are_distinct else pc.dictionary_encode(cells)
+    values = cells if encoded is None else encoded.dictionary
+    order = _order(values)
+    values, places = values.take(order), np.empty(len(order), np.int64)
     places[order] = np.arange(len(order))
-    return encoded.dictionary.take(order), places[numpy_of(encoded.indices)]
+    if encoded is not None:
+        return values, places[encoded.indices.to_numpy()]
+    return (
+        sorted_codes(cells)
+        if pc.any(pc.equal(values[1:], values[:-1])).as_py()
+        else (values, places)
+    )
+
+
+def _order(texts: pa.Array) -> np.ndarray:
+    """As Arrow's sort, but several times faster: eight bytes after the prefix that all share are
+    sorted as one number, which leaves only their ties to be compared as text."""
+    if texts.type != TEXT or len(texts) < _FEWEST_SORTED_AS_NUMBERS:
+        return numpy_of(pc.sort_indices(texts))
+    ends = pc.min_max(texts.view(pa.large_binary()))
+    shared = len(commonprefix([ends["min"].as_py(), ends["max"].as_py()]))
+    offsets = np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1, 8 * texts.offset)
+    content = np.concatenate([np.frombuffer(texts.buffers()[2], np.uint8), np.zeros(8, np.uint8)])
+    at_each_byte: np.ndarray = np.ndarray(len(content) - 7, ">u8", content, strides=(1,))
+    keys = at_each_byte[shared:][offsets[:-1]].astype(np.uint64)
+    keys &= _FIRST_BYTES.take(np.diff(offsets) - shared, mode="clip")
+    order = keys.argsort()
+    keys.sort()
+    is_tie = keys[1:] == keys[:-1]
+    tied = np.flatnonzero(np.r_[is_tie, False] | np.r_[False, is_tie])
+    order[tied] = order[tied][numpy_of(pc.sort_indices(texts.take(order[tied])))]
+    return order
 
 
 def split_cells(cells: pa.Array, separators: Sequence[str]) -> tuple[np.ndarray, pa.Array]:
     """Each value that the cells list, after the number of its cell. Empty ones are left out."""
     if " " not in separators:  # Searching the bytes costs far less than splitting for nothing.
-        content = bytes(cells.buffers()[2] or b"")
-        separators = [mark for mark in separators if mark.encode() in content]
+        content = np.frombuffer(cells.buffers()[2] or b"", np.uint8)
+        separators = [mark for mark in separators if (content == mark.encode()[0]).any()]
     if not separators:
         lists = pa.LargeListArray.from_arrays(np.arange(len(cells) + 1), cells)
     elif separators[0] == " ":
@@ -58,7 +92,7 @@ def flattened(lists: pa.Array) -> tuple[np.ndarray, pa.Array]:
     return (owners, values) if filled.all() else (owners[filled], values.filter(filled))
 
 
-def lines_of(text: str) -> tuple[np.ndarray, pa.Array]:
+def lines_of(text: bytes) -> tuple[np.ndarray, pa.Array]:
     """The lines that are not blank, trimmed, after their numbers from 1."""
     lines = pc.utf8_trim_whitespace(pc.split_pattern(pa.array([text], TEXT), "\n").flatten())
     filled = is_filled(lines)

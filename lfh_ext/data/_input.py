@@ -47,22 +47,23 @@ def open_archive(path: Path) -> zipfile.ZipFile:
     return zipfile.ZipFile(path)
 
 
-def read_text(path: Path) -> str:
-    """A plain or gzipped file, with every line ending in \\n."""
+def read_utf8(path: Path) -> bytes:
+    """A plain or gzipped file, as `checked_utf8` gives it."""
     check_size(path.stat().st_size)
     if path.suffix.lower() != ".gz":
-        return decoded(path.read_bytes())
-    content = bytearray()
+        return checked_utf8(path.read_bytes())
     with gzip.open(path) as stream:
-        while piece := stream.read(_PIECE):
-            content += piece
-            check_size(len(content))
-    return decoded(content)
+        while stream.read(_PIECE):  # Measured first, so that one too large never fills memory.
+            check_size(stream.tell())
+        stream.seek(0)
+        return checked_utf8(stream.read())
 
 
-def decoded(content: bytes | bytearray) -> str:
-    text = content.decode("utf-8-sig")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+def checked_utf8(content: bytes) -> bytes:
+    """Valid UTF-8 without a byte-order mark, with every line ending in \\n."""
+    if not content.isascii():
+        content = content.decode("utf-8-sig").encode()
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
 
 
 def is_frame(source: object) -> bool:

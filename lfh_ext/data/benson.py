@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from . import _cells
-from ._input import faults_of, read_text, shown
+from ._input import faults_of, read_utf8, shown
 from .hypergraph import NamedHypergraph, memberships
 
 _PART = re.compile(r"(.*?)-?(nverts|simplices|times|node-labels)\.txt(\.gz)?", re.IGNORECASE)
@@ -68,7 +68,7 @@ def read_benson(files: dict[str, Path]) -> NamedHypergraph:
 def _integers(path: Path, what: str, least: int | None = None) -> tuple[np.ndarray, np.ndarray]:
     """One a line, after the numbers of their lines."""
     with faults_of(path):
-        numbers, lines = _cells.lines_of(read_text(path))
+        numbers, lines = _cells.lines_of(read_utf8(path))
         if not len(lines):
             raise ValueError("it is empty")
         try:
@@ -90,7 +90,7 @@ def _integers(path: Path, what: str, least: int | None = None) -> tuple[np.ndarr
 def _labels(path: Path) -> dict[int, str]:
     """A label that is a printed Python tuple names nothing, and counts as empty."""
     with faults_of(path):
-        lines = _cells.lines_of(read_text(path))[1]
+        lines = _cells.lines_of(read_utf8(path))[1]
     parts = pc.extract_regex(lines, r"^(?P<id>\d{1,18})(?:\s+(?:\(\d+, .*\)|(?P<name>.*)))?$")
     ids, names = parts.drop_null().flatten()
     return dict(zip(ids.cast(pa.int64()).to_pylist(), names.to_pylist(), strict=True))

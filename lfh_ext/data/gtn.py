@@ -39,7 +39,7 @@ def read_gtn(folder: Member, names: Sequence[str]) -> Graph:
     Args:
         names: of those three types.
     """
-    loaded = {}
+    loaded: dict[str, Any] = {}
     for file, convert in (
         ("edges.pkl", lambda matrices: [_entries(matrix) for matrix in matrices]),
         ("node_features.pkl", lambda features: scipy.sparse.csr_array(_array(features))),

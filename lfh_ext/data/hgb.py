@@ -16,7 +16,7 @@ from scipy.sparse import csr_array, vstack
 
 from ..graph import UNLABELLED, Graph, Split
 from . import _cells
-from ._input import check_size, decoded, faults_of, shown
+from ._input import check_size, checked_utf8, faults_of, shown
 from .dataset import Dataset
 from .npz import MOST_TYPES
 
@@ -29,7 +29,7 @@ _VALUES_AT_ONCE = 1 << 21
 class _File:
     """Lines of fields with tabs between them."""
 
-    def __init__(self, text: str, width: int, least: int) -> None:
+    def __init__(self, text: bytes, width: int, least: int) -> None:
         self.numbers, lines = _cells.lines_of(text)
         fields = pc.split_pattern(lines, "\t")
         counts = _cells.numpy_of(fields.value_lengths())
@@ -72,7 +72,7 @@ def _opened(folder: Folder, name: str, width: int, least: int) -> Iterator[_File
             raise ValueError("the file is missing")
         if isinstance(path, Path):
             check_size(path.stat().st_size)
-        yield _File(decoded(path.read_bytes()), width, least)
+        yield _File(checked_utf8(path.read_bytes()), width, least)
 
 
 def read_hgb(folder: Folder) -> Dataset:

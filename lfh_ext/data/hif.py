@@ -7,7 +7,7 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from .._files import Location, atomic_file
-from ._input import faults_of, read_text
+from ._input import faults_of, read_utf8
 from .hypergraph import NamedHypergraph
 from .records import Record, from_records, to_records
 
@@ -53,7 +53,7 @@ def read_hif(path: Location) -> NamedHypergraph:
     """All that the file holds. One that the schema does not allow is refused with the reason."""
     with faults_of(path):
         try:
-            document = msgspec.json.decode(read_text(Path(path)), type=_Document)
+            document = msgspec.json.decode(read_utf8(Path(path)), type=_Document)
         except (msgspec.DecodeError, RecursionError) as error:
             raise ValueError(f"it is not valid HIF: {error}") from None
         return from_records(

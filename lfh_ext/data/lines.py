@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from . import _cells
-from ._input import read_text
+from ._input import read_utf8
 from .hypergraph import NamedHypergraph, memberships
 
 _SEPARATORS = ("\t", ";", "|", ",")
@@ -22,7 +22,7 @@ def read_lines(
 
     A line that is one of the `known` names tells nothing about the separator.
     """
-    numbers, lines = _cells.lines_of(read_text(path))
+    numbers, lines = _cells.lines_of(read_utf8(path))
     skipped = _cells.matches(lines, r"^(#(\s|$)|[\s,;|]*$)")
     numbers, lines = numbers[~skipped], lines.filter(~skipped)
     if not len(lines):

@@ -25,7 +25,8 @@ def from_records(
     nodes: Sequence[Record], edges: Sequence[Record], incidences: Sequence[Record], **others: Any
 ) -> NamedHypergraph:
     """Ids are numbered as they first come. Records of one id are merged; incidences never are."""
-    fields, index = {}, []
+    fields: dict[str, Any] = {}
+    index = []
     for side, (name, listed) in enumerate((("node", nodes), ("edge", edges))):
         ends = [record.key[side] for record in incidences]
         ids = list(dict.fromkeys([*(record.key for record in listed), *ends]))

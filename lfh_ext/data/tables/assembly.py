@@ -64,10 +64,10 @@ class Assembly:
         numbers[places[places >= 0]] = np.flatnonzero(places >= 0)
         return numbers[codes]
 
-    def add(self, kind: str, ids: pa.Array) -> np.ndarray:
+    def add(self, kind: str, ids: pa.Array, are_distinct: bool = False) -> np.ndarray:
         """Each id's number within its type. Unknown ones become nodes."""
         if kind not in self.ids:
-            self.ids[kind], numbers = _cells.sorted_codes(ids)
+            self.ids[kind], numbers = _cells.sorted_codes(ids, are_distinct)
             return numbers
         numbers = self.find(kind, ids)
         fresh, codes = _cells.sorted_codes(ids.filter(is_new := numbers < 0))

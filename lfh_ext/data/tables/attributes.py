@@ -1,6 +1,6 @@
 """Reads the attributes of nodes, as HIF, networkx and XGI hold them, as a table's columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from .sources import column_of
 from .table import Table, plain
 
 
-def attribute_table(source: str, ids: Sequence[Any], records: Sequence[Mapping[Any, Any]]) -> Table:
+def attribute_table(source: str, ids: Iterable[Any], records: Sequence[Mapping[Any, Any]]) -> Table:
     """A message names a row by its id."""
     names = dict.fromkeys(name for record in records for name in record)
     columns = {

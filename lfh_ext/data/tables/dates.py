@@ -52,7 +52,9 @@ def holds_dates(table: Table, name: str) -> bool:
         return False  # A wide table would spend its time compiling the full pattern.
     fits = _cells.matches(sample, _ANY_FORM)
     # 20240131 is a date only among its like.
-    return fits.all() if _cells.matches(sample, r"^\d+$").all() else 2 * fits.sum() > len(sample)
+    return (
+        bool(fits.all()) if _cells.matches(sample, r"^\d+$").all() else 2 * fits.sum() > len(sample)
+    )
 
 
 def read_dates(

@@ -15,12 +15,13 @@ import pyarrow as pa
 import pyarrow.csv
 
 from .. import _cells
-from .._input import read_text
+from .._input import read_utf8
 from .header import ROWS_SEARCHED, find_header
 from .table import MOST_COLUMNS, Table
 
 _DELIMITERS = ",;\t|"
 _SAMPLE = 1 << 21
+_LINES_SAMPLED = 2000
 _BLOCK = 1 << 24
 
 
@@ -29,23 +30,21 @@ class _Layout(NamedTuple):
     delimiter: str
     header_row: int
     names: list[str]
-    start: int
-    """Where the text below the header begins."""
+    head: str
+    """The text up to the header's end."""
 
 
 def read_delimited(path: Path, wanted: Collection[str]) -> Table:
-    text = read_text(path)
-    if "\0" in text[:_SAMPLE]:
-        raise ValueError("it is not UTF-8 text; save it as UTF-8")
-    _, delimiter, header_row, names, start = _best_layout(text, wanted)
+    content = read_utf8(path)
+    _, delimiter, header_row, names, head = _best_layout(content, wanted)
     if len(names) > MOST_COLUMNS:
         raise ValueError(f"it has {len(names):,} columns; the limit is {MOST_COLUMNS:,}")
-    body, first_row = text[start:].rstrip("\n"), header_row + 2
-    if not body or body.isspace():
+    start, first_row = len(head.encode()), header_row + 2
+    if start == len(content) or not names:
         raise ValueError("it has no rows below its header" if names else "it is empty")
-    has_quotes = '"' in body
-    if has_quotes and f"{delimiter} " in text[:start].rstrip("\n").rpartition("\n")[2]:
-        body = _requoted(body, delimiter, first_row)
+    body, has_quotes = memoryview(content)[start:], content.find(b'"', start) >= 0
+    if has_quotes and f"{delimiter} " in head.rstrip("\n").rpartition("\n")[2]:
+        body = memoryview(_requoted(body, delimiter, first_row))
     if len(names) == 1:  # Then a comma is text, and an id such as "Lee, K" is whole.
         delimiter = "\x1f"
     try:
@@ -53,24 +52,30 @@ def read_delimited(path: Path, wanted: Collection[str]) -> Table:
     except ValueError:
         _requoted(body, delimiter, first_row)  # An open quote is the likelier cause.
         raise
-    if has_quotes and count <= body.count("\n"):  # Arrow lets a stray quote swallow rows.
+    # Arrow lets a stray quote swallow rows.
+    if has_quotes and count <= content.count(b"\n", start, -1):
         _requoted(body, delimiter, first_row)
     return Table.tidy(str(path), names, arrays, rows, delimiter)
 
 
 def header_of(path: Path, wanted: Collection[str]) -> list[str]:
-    return [name for name in _best_layout(read_text(path), wanted).names if name.strip()]
+    return [name for name in _best_layout(read_utf8(path), wanted).names if name.strip()]
 
 
-def _best_layout(text: str, wanted: Collection[str]) -> _Layout:
+def _best_layout(content: bytes, wanted: Collection[str]) -> _Layout:
+    text = content[:_SAMPLE].decode(errors="ignore")  # The cut may fall inside a character.
+    if "\0" in text:
+        raise ValueError("it is not UTF-8 text; save it as UTF-8")
+    text = "".join(islice(io.StringIO(text, newline="\n"), _LINES_SAMPLED))
     declared = re.match(r'"?sep=(.)"?\n', text, re.IGNORECASE)
     layouts = [_layout(text, mark, wanted) for mark in (declared[1] if declared else _DELIMITERS)]
     return max(layouts, key=lambda layout: layout.fitness)
 
 
 def _layout(text: str, delimiter: str, wanted: Collection[str]) -> _Layout:
-    sample = io.StringIO(text[:_SAMPLE], newline="\n")
-    rows, ends = [], []
+    sample = io.StringIO(text, newline="\n")
+    rows: list[list[str]] = []
+    ends = []
     with suppress(csv.Error):
         for row in islice(
             csv.reader(sample, delimiter=delimiter, skipinitialspace=True), ROWS_SEARCHED
@@ -79,7 +84,7 @@ def _layout(text: str, delimiter: str, wanted: Collection[str]) -> _Layout:
             rows.append([] if is_remark else row)
             ends.append(sample.tell())
     if not any(cell.strip() for row in rows for cell in row):
-        return _Layout((-1,), delimiter, 0, [], len(text))
+        return _Layout((-1,), delimiter, 0, [], text)
     place, hits = find_header(rows, wanted)
     widths = Counter(len(row) for row in rows[place:] if "".join(row).strip())
     usual = max(widths, key=lambda width: (widths[width], width))
@@ -89,11 +94,11 @@ def _layout(text: str, delimiter: str, wanted: Collection[str]) -> _Layout:
     while len(names) > usual and not names[-1].strip():
         names = names[:-1]
     fitness = (hits, widths[len(names)] * (len(names) > 1), len(names))
-    return _Layout(fitness, delimiter, place, names, ends[place])
+    return _Layout(fitness, delimiter, place, names, text[: ends[place]])
 
 
 def _parse(
-    body: str, delimiter: str, width: int, first_row: int, has_quotes: bool
+    body: memoryview, delimiter: str, width: int, first_row: int, has_quotes: bool
 ) -> tuple[list[pa.Array], np.ndarray, int]:
     """The columns, each row's number, and the count of rows with the blank ones."""
     blank: list[int] = []
@@ -109,7 +114,7 @@ def _parse(
     names = list(map(str, range(width)))
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(f"{body}\n".encode()),
+            pa.BufferReader(body),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter,
@@ -134,10 +139,10 @@ def _parse(
     return table.columns, first_row + np.delete(np.arange(count), blank), count
 
 
-def _requoted(body: str, delimiter: str, first_row: int) -> str:
+def _requoted(body: memoryview, delimiter: str, first_row: int) -> bytes:
     """Without spaces before opening quotes. A quote that does not end its cell is refused."""
     rows: list[list[str]] = []
-    lines, result = io.StringIO(body, newline="\n"), io.StringIO()
+    lines, result = io.StringIO(str(body, "utf-8"), newline="\n"), io.StringIO()
     limit = csv.field_size_limit(_BLOCK)
     try:
         rows.extend(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
@@ -148,4 +153,4 @@ def _requoted(body: str, delimiter: str, first_row: int) -> str:
     finally:
         csv.field_size_limit(limit)
     csv.writer(result, delimiter=delimiter, lineterminator="\n").writerows(rows)
-    return result.getvalue().rstrip("\n")
+    return result.getvalue().encode()

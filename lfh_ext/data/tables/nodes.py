@@ -38,7 +38,7 @@ class NodeTable:
         name = table.require(self.id)
         if not (filled := table.is_filled(name)).all():
             raise table.fault(name, filled.argmin(), "is no id; every row needs one")
-        numbers = parts.add(self.type, table.text(name))
+        numbers = parts.add(self.type, table.text(name), are_distinct=True)
         if np.bincount(numbers).max() > 1:
             _, firsts, codes = np.unique(numbers, return_index=True, return_inverse=True)
             place = (firsts[codes] != np.arange(len(table))).argmax()

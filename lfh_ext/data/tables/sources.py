@@ -95,7 +95,9 @@ def _read_workbook(path: Path, wanted: Collection[str]) -> Table:
     _check_sheets(path)
     try:
         with CalamineWorkbook.from_path(str(path)) as book:
-            sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
+            sheets = [
+                book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+            ]
             tops = [s.to_python(skip_empty_area=False, nrows=ROWS_SEARCHED) for s in sheets]
             found = [
                 (*find_header([list(map(str, row)) for row in top], wanted), sheet)
