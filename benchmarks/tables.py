@@ -13,7 +13,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
 
 from lfh_ext.data import ReadOptions, read_graph, read_npz
 
@@ -84,14 +83,13 @@ def cpu_seconds(call: Callable[[], object]) -> float:
 
 def speed(sizes: list[int], repeats: int) -> None:
     """The least CPU time of several turns, so that threads give neither side an advantage."""
+    print(f"{'rows':>10}  {'pandas ' + pd.__version__:>12}  {'read_graph':>10}  ratio")
     for rows in sizes:
         with tempfile.TemporaryDirectory() as folder:
             large_table(rows).to_csv(path := Path(folder, "papers.csv"), index=False)
             calls = partial(pd.read_csv, path), partial(read_graph, path, LARGE_OPTIONS)
             theirs, ours = np.min([list(map(cpu_seconds, calls)) for _ in range(repeats)], axis=0)
-        print(
-            f"{rows:>10,} rows  read_csv {theirs:.3f} s  read_graph {ours:.3f} s  {ours / theirs:.2f}x"
-        )
+        print(f"{rows:10,}  {theirs:10.3f} s  {ours:8.3f} s  {ours / theirs:5.2f}")
 
 
 def scores(npz: Path, seeds: int) -> None:
@@ -99,12 +97,8 @@ def scores(npz: Path, seeds: int) -> None:
 
     graphs = {".npz": read_npz(npz), "table": read_graph(acm_table(npz), ACM_OPTIONS).graph}
     for name, graph in graphs.items():
-        found = torch.tensor(
-            [train(graph, seed=s).metrics["test"]["macro_f1"] for s in range(seeds)]
-        )
-        print(
-            f"{name:6} test macro-F1 {found.mean():.4f}, from {found.min():.4f} to {found.max():.4f}"
-        )
+        found = [train(graph, seed=seed).metrics["test"]["macro_f1"] for seed in range(seeds)]
+        print(f"{name:6} test macro-F1 {np.mean(found):.4f}; by seed {np.round(found, 4)}")
 
 
 def main() -> None:

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ._indices import check_integers, check_nodes
 from .incidence import Incidence
 
 _DENSE_FROM = 0.25
@@ -61,11 +62,10 @@ def _block(matrix: Any) -> Any:
             return matrix.numpy()
         inc, values = Incidence.from_sparse(matrix)
         matrix = inc.to_scipy(values)
+    dtype = np.float64 if matrix.dtype == np.float64 else np.float32
     if not hasattr(matrix, "tocsr"):
-        return np.require(matrix, np.float64 if matrix.dtype == np.float64 else np.float32, "WE")
-    rows = matrix.tocsr().astype(
-        np.float64 if matrix.dtype == np.float64 else np.float32, copy=False
-    )
+        return np.require(np.asarray(matrix), dtype, "W")
+    rows = matrix.tocsr().astype(dtype, copy=False)
     if not rows.has_canonical_format:
         rows = rows.copy()
         rows.sum_duplicates()
@@ -85,6 +85,35 @@ def _sparse(blocks: Sequence[Any]) -> Tensor:
     return torch.sparse_coo_tensor(
         torch.from_numpy(index), values, corner.tolist(), check_invariants=False, is_coalesced=True
     )
+
+
+def stacked_edges(
+    edges: Mapping[tuple[str, str, str], Any], counts: Mapping[str, int]
+) -> tuple[Tensor, Tensor]:
+    """The edge index, and each edge's relation."""
+    parts = [torch.empty(2, 0, dtype=torch.long)]
+    for key, index in edges.items():
+        if len(index) != 2:
+            raise ValueError(f"relation {key} has {len(index)} rows; expected [2, E]")
+        sides = zip(index, key[::2], strict=True)
+        parts.append(torch.stack([_numbered(f"relation {key}", *side, counts) for side in sides]))
+    sizes = torch.tensor([part.shape[1] for part in parts[1:]], dtype=torch.long)
+    return torch.cat(parts, dim=1), torch.repeat_interleave(sizes)
+
+
+def stacked_split(split: Mapping[str, Sequence[Any]], counts: Mapping[str, int]) -> list[Tensor]:
+    by_type = [
+        [_numbered(f"the split of {name}", part, name, counts) for part in parts]
+        for name, parts in split.items()
+    ]
+    return [torch.cat(parts) for parts in zip(*by_type, strict=True)]
+
+
+def _numbered(what: str, local: Any, name: str, counts: Mapping[str, int]) -> Tensor:
+    local = torch.as_tensor(local, dtype=None if len(local) else torch.long).cpu()
+    check_integers(what, local, (None,))
+    check_nodes(what, local, counts[name])
+    return local.long() + sum(list(counts.values())[: list(counts).index(name)])
 
 
 def stacked_labels(labels: Mapping[str, Any], counts: Mapping[str, int], fill: int) -> Tensor:

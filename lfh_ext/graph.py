@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from . import _blocks
+from ._indices import check_integers, check_named, check_nodes
 from .incidence import Incidence
 
 UNLABELLED = -1
@@ -93,35 +94,16 @@ class Graph:
             labels, split, ids: for the types that have them. A split is (train, val, test).
         """
         counts = {name: _blocks.count_of(name, part) for name, part in nodes.items()}
-        starts = dict(zip(counts, accumulate(counts.values(), initial=0), strict=False))
         ends = [end for source, _, target in edges for end in (source, target)]
         for name in (*ends, *(labels or ()), *(split or ()), *(ids or ())):
             if name not in counts:
                 raise ValueError(f"there is no node type {name!r}; the types are {list(counts)}")
-
-        def numbered(what: str, local: Any, name: str) -> Tensor:
-            local = torch.as_tensor(local, dtype=None if len(local) else torch.long).cpu()
-            check_integers(what, local, (None,))
-            check_nodes(what, local, counts[name])
-            return local.long() + starts[name]
-
-        none, parts = torch.empty(0, dtype=torch.long), []
-        for key, index in edges.items():
-            if len(index) != 2:
-                raise ValueError(f"relation {key} has {len(index)} rows; expected [2, E]")
-            sides = zip(index, key[::2], strict=True)
-            parts.append(torch.stack([numbered(f"relation {key}", *side) for side in sides]))
-        splits = [
-            [numbered(f"the split of {name}", part, name) for part in three]
-            for name, three in (split or {}).items()
-        ]
         return cls(
             counts,
             _blocks.diagonal(list(nodes.values())),
-            torch.cat([none.view(2, 0), *parts], dim=1),
-            torch.repeat_interleave(torch.tensor([p.shape[1] for p in parts], dtype=torch.long)),
+            *_blocks.stacked_edges(edges, counts),
             _blocks.stacked_labels(labels, counts, UNLABELLED) if labels else None,
-            Split(*map(torch.cat, zip(*splits, strict=True))) if splits else None,
+            Split(*_blocks.stacked_split(split, counts)) if split else None,
             _blocks.stacked_ids(ids or {}, counts),
             measurements,
             None if class_names is None else tuple(class_names),
@@ -139,7 +121,7 @@ class Graph:
         if self.edge_type is not None:
             check_integers("edge_type", self.edge_type, (self.edge_index.shape[1],))
             if self.edge_type_names is not None and len(self.edge_type):
-                _check_named("edge_type", self.edge_type.aminmax(), self.edge_type_names)
+                check_named("edge_type", self.edge_type.aminmax(), self.edge_type_names)
         if self.labels is not None:
             self._check_labels(self.labels)
         if self.split is not None:
@@ -284,7 +266,7 @@ class Graph:
             self._refuse_any(mixed.nonzero()[:, 0], "has labels other than 0 and 1, or all -1")
         if self.class_names is not None:
             last = labels.shape[1] - 1 if several else labels.max().clamp(min=0)
-            _check_named("labels", [last], self.class_names)
+            check_named("labels", [last], self.class_names)
 
     def _check_split(self, split: Split) -> None:
         parts = dict(zip(("train", "validation", "test"), split, strict=True))
@@ -310,30 +292,4 @@ class Graph:
         return (
             f"Graph(node_counts={self.node_counts}, features={self.features.shape[1]}, "
             f"edges={self.edge_index.shape[1]})"
-        )
-
-
-def _check_named(what: str, numbers: Sequence[Any], names: Sequence[str]) -> None:
-    for number in map(int, numbers):
-        if not 0 <= number < len(names):
-            raise ValueError(f"{what} holds {number}, but there are {len(names)} names")
-
-
-def check_integers(name: str, tensor: Tensor, shape: Sequence[int | None]) -> None:
-    """None in `shape` is any length."""
-    if not isinstance(tensor, Tensor) or tensor.is_floating_point() or tensor.dtype == torch.bool:
-        found = getattr(tensor, "dtype", type(tensor).__name__)
-        raise TypeError(f"{name} holds {found}; expected a tensor of integers")
-    sizes = zip(tensor.shape, shape, strict=False)
-    if tensor.dim() != len(shape) or any(wanted not in (None, size) for size, wanted in sizes):
-        expected = ", ".join("any" if size is None else str(size) for size in shape)
-        raise ValueError(f"{name} has shape {list(tensor.shape)}; expected [{expected}]")
-
-
-def check_nodes(name: str, nodes: Tensor, num_nodes: int) -> None:
-    if nodes.numel() and not 0 <= int(nodes.min()) <= int(nodes.max()) < num_nodes:
-        missing = nodes[(nodes < 0) | (nodes.long() >= num_nodes)]
-        raise ValueError(
-            f"{name} names node {int(missing[0])}, which does not exist: "
-            f"nodes are 0 to {num_nodes - 1}"
         )

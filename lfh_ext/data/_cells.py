@@ -1,7 +1,6 @@
 """Columns of text, worked on whole by Arrow."""
 
 from collections.abc import Sequence
-from os.path import commonprefix
 
 import numpy as np
 import pyarrow as pa
@@ -27,26 +26,40 @@ def matches(cells: pa.Array, pattern: str) -> np.ndarray:
 
 def places_in(cells: pa.Array, known: pa.Array) -> np.ndarray:
     """Each cell's place in `known`, or -1."""
-    return numpy_of(pc.index_in(cells, known).fill_null(-1))
+    return numpy_of(pc.index_in(_canonical(cells), _canonical(known)).fill_null(-1))
+
+
+def _canonical(cells: pa.Array) -> pa.Array:
+    """One spelling for texts that look the same: accents apart, and plain spaces."""
+    if cells.type != TEXT or _bytes_of(cells).max(initial=0) < 128:
+        return cells
+    is_other = pc.invert(pc.string_is_ascii(cells))
+    spaced = pc.replace_substring_regex(cells.filter(is_other), r"\p{Zs}", " ")
+    return pc.replace_with_mask(cells, is_other, pc.utf8_normalize(spaced, "NFD"))
+
+
+def _bytes_of(cells: pa.Array) -> np.ndarray:
+    return np.frombuffer(cells.buffers()[2] or b"", np.uint8)
 
 
 def sorted_codes(cells: pa.Array, are_distinct: bool = False) -> tuple[pa.Array, np.ndarray]:
     """The distinct values in order, and each cell's place among them.
 
-    `are_distinct` is a hope, which saves hashing where it holds.
+    Texts that look the same are one value, spelt as one of them. `are_distinct` is a hope, which
+    saves hashing.
     """
     encoded = None if are_distinct else pc.dictionary_encode(cells)
     values = cells if encoded is None else encoded.dictionary
-    order = _order(values)
-    values, places = values.take(order), np.empty(len(order), np.int64)
-    places[order] = np.arange(len(order))
-    if encoded is not None:
-        return values, places[encoded.indices.to_numpy()]
-    return (
-        sorted_codes(cells)
-        if pc.any(pc.equal(values[1:], values[:-1])).as_py()
-        else (values, places)
-    )
+    keys = _canonical(values)
+    order = _order(keys)
+    in_order = keys.take(order)
+    values = in_order if keys is values else values.take(order)
+    is_first = np.r_[True, numpy_of(pc.not_equal(in_order[1:], in_order[:-1]))][: len(order)]
+    places = np.empty(len(order), np.int64)
+    places[order] = is_first.cumsum() - 1
+    if not is_first.all():
+        values = values.filter(is_first)
+    return values, places if encoded is None else places[encoded.indices.to_numpy()]
 
 
 def _order(texts: pa.Array) -> np.ndarray:
@@ -54,10 +67,10 @@ def _order(texts: pa.Array) -> np.ndarray:
     sorted as one number, which leaves only their ties to be compared as text."""
     if texts.type != TEXT or len(texts) < _FEWEST_SORTED_AS_NUMBERS:
         return numpy_of(pc.sort_indices(texts))
-    ends = pc.min_max(texts.view(pa.large_binary()))
-    shared = len(commonprefix([ends["min"].as_py(), ends["max"].as_py()]))
+    least, most = pc.min_max(texts.view(pa.large_binary())).as_py().values()
+    shared = next((i for i, byte in enumerate(least) if byte != most[i]), len(least))
     offsets = np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1, 8 * texts.offset)
-    content = np.concatenate([np.frombuffer(texts.buffers()[2], np.uint8), np.zeros(8, np.uint8)])
+    content = np.concatenate([_bytes_of(texts), np.zeros(8, np.uint8)])
     at_each_byte: np.ndarray = np.ndarray(len(content) - 7, ">u8", content, strides=(1,))
     keys = at_each_byte[shared:][offsets[:-1]].astype(np.uint64)
     keys &= _FIRST_BYTES.take(np.diff(offsets) - shared, mode="clip")
@@ -72,8 +85,7 @@ def _order(texts: pa.Array) -> np.ndarray:
 def split_cells(cells: pa.Array, separators: Sequence[str]) -> tuple[np.ndarray, pa.Array]:
     """Each value that the cells list, after the number of its cell. Empty ones are left out."""
     if " " not in separators:  # Searching the bytes costs far less than splitting for nothing.
-        content = np.frombuffer(cells.buffers()[2] or b"", np.uint8)
-        separators = [mark for mark in separators if (content == mark.encode()[0]).any()]
+        separators = [mark for mark in separators if (_bytes_of(cells) == mark.encode()[0]).any()]
     if not separators:
         lists = pa.LargeListArray.from_arrays(np.arange(len(cells) + 1), cells)
     elif separators[0] == " ":

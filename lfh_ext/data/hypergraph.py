@@ -1,5 +1,6 @@
 """A hypergraph under its user's names."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -69,7 +70,7 @@ class NamedHypergraph:
         """The nodes of these names. A numeric id may be given as text."""
         numbers = self._numbers
         try:
-            found = [numbers[name if name in numbers else str(name).strip()] for name in names]
+            found = [numbers[name if name in numbers else _plain(name)] for name in names]
         except KeyError as error:
             known = map(str, islice(self.node_ids, _MOST_NAMES_COMPARED))
             name = error.args[0]
@@ -79,7 +80,7 @@ class NamedHypergraph:
     @cached_property
     def _numbers(self) -> dict[Any, int]:
         ids, numbers = self.node_ids.tolist(), range(len(self.node_ids))
-        return dict(zip([*map(str, ids), *ids], [*numbers, *numbers], strict=True))
+        return dict(zip([*map(_plain, ids), *ids], [*numbers, *numbers], strict=True))
 
     def to_groups(self) -> list[list[Any]]:
         """Each hyperedge's members by name."""
@@ -106,6 +107,10 @@ class NamedHypergraph:
     def __repr__(self) -> str:
         inc = self.incidence
         return f"NamedHypergraph(nodes={inc.num_nodes}, edges={inc.num_edges}, nnz={inc.nnz})"
+
+
+def _plain(name: Any) -> str:
+    return " ".join(unicodedata.normalize("NFC", str(name)).split())
 
 
 def distinct_pairs(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> np.ndarray:

@@ -23,7 +23,7 @@ def read_lines(
     A line that is one of the `known` names tells nothing about the separator.
     """
     numbers, lines = _cells.lines_of(read_utf8(path))
-    skipped = _cells.matches(lines, r"^(#(\s|$)|[\s,;|]*$)")
+    skipped = _cells.matches(lines, r"^(#(\s|$)|sep=.?$|[\s,;|]*$)")
     numbers, lines = numbers[~skipped], lines.filter(~skipped)
     if not len(lines):
         raise ValueError("it holds no groups")

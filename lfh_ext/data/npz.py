@@ -14,7 +14,8 @@ from torch import Tensor
 
 from .._blocks import as_features
 from .._files import Location
-from ..graph import Graph, Split, check_integers, check_nodes
+from .._indices import check_integers, check_nodes
+from ..graph import Graph, Split
 from ..incidence import Incidence
 from ._input import faults_of
 from .hypergraph import NamedHypergraph

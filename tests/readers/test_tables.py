@@ -10,9 +10,12 @@ from datetime import datetime
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from lfh_ext.data import read_graph
+from lfh_ext.data import _cells, read_graph
 
 from .conftest import HEADER, OPTIONS, ROWS, as_csv, assert_same, named_edges, with_column
 
@@ -66,6 +69,7 @@ VARIANTS = {
     "rows reversed": as_csv(ROWS[::-1]),
     "columns reversed": as_csv([row[::-1] for row in ROWS], HEADER[::-1]),
     "two files joined": as_csv(ROWS[:3]) + as_csv(ROWS[3:]),
+    "one name spelt two ways": as_csv().replace(",Zoë,KDD", ",Zoe\u0308,KDD"),
     "index": as_csv([[i, *row] for i, row in enumerate(ROWS)], ["", *HEADER]),
     "trailing commas": as_csv([[*row, ""] for row in ROWS]),
     "money": as_csv(with_column("score", ["$1.50", "(2.25)", "N/A", "1,250.5", "12.5%", "+4"])),
@@ -138,6 +142,7 @@ def test_a_bad_cell_is_named(write, message):
         ),
         (as_csv().encode("latin-1"), {}, "line 2 is not UTF-8"),
         (as_csv().encode("utf-16"), {}, "not UTF-8"),
+        (as_csv() + "Total,,,,,,1253.875,,", {}, "row 8 holds totals"),
         (",".join(HEADER), {}, "no rows"),
         ("\n", {}, "it is empty"),
     ],
@@ -202,3 +207,35 @@ def test_large_and_damaged_files_are_refused(write, monkeypatch):
     for name, content in (sources | dict.fromkeys(["b.zip", "b.xlsx"], archive.getvalue())).items():
         with pytest.raises(ValueError, match="the limit is 1,000"):
             read_graph(write(content, name))
+
+
+@given(
+    st.text("ab", max_size=9), st.lists(st.text("ab\0~", max_size=11), max_size=30), st.booleans()
+)
+def test_values_are_sorted_as_python_sorts_them(prefix, endings, are_distinct):
+    texts = [
+        prefix + ending + number for ending in endings for number in ("", *map(str, range(99)))
+    ]
+    cells = pa.array(["left out", *texts], _cells.TEXT)[1:]
+    values, codes = _cells.sorted_codes(cells, are_distinct)
+    assert values.to_pylist() == sorted(set(texts))
+    assert values.take(codes).to_pylist() == texts
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 450), st.integers(0, 40), st.text(',;"\n-.e1 é', max_size=3)),
+        max_size=3,
+    )
+)
+def test_a_mangled_file_is_read_or_refused_in_one_line(write, edits):
+    text = as_csv()
+    for place, length, inserted in edits:
+        text = text[:place] + inserted + text[place + length :]
+    try:
+        dataset = read_graph(write(text), OPTIONS)
+    except ValueError as error:
+        assert re.fullmatch(r"papers\.csv: .+", str(error))
+    else:
+        assert_same(dataset.encoding.extend(dataset.graph, "papers.csv")[0], dataset.graph)

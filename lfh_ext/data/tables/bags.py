@@ -18,7 +18,9 @@ def category_counts(
 
     def split(distinct: pa.Array) -> tuple[np.ndarray, pa.Array]:
         marks = [mark for mark in separators if mark != " "]
-        return _cells.split_cells(_normal(distinct), marks)
+        return _cells.split_cells(
+            pc.replace_substring_regex(_normal(distinct), r"(\pL)\.$", r"\1"), marks
+        )
 
     counts, values = _bags(np.arange(len(table)), table.text(name), len(table), split)
     counts.data[:] = 1

@@ -96,7 +96,7 @@ def _by_type(table: Table) -> dict[str, Table]:
 def add_edges(name: str, table: Table, parts: Assembly, listed: Collection[str]) -> str:
     """Returns an account. A type in `listed` has a table, which must hold each id."""
     ends = [column for end in _ENDS if (column := table.find(*end))]
-    ends = ends if len(ends) == 2 else list(table.columns)[:2]
+    ends = ends or list(table.columns)[:2]
     if len(ends) < 2:
         raise ValueError(f"{table.source}: an edge table needs a source and a target column")
     titled = [kind for word in name.split("_") if (kind := type_named(word, parts.ids))]

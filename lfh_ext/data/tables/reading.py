@@ -12,6 +12,7 @@ from ...graph import UNLABELLED, Split
 from .._input import is_frame, nearest
 from ..dataset import Dataset, ReadOptions
 from .assembly import Assembly
+from .dates import holds_dates
 from .encoding import TableEncoding, measurements_of
 from .folder import add_edges, read_folder, type_named
 from .nodes import NodeTable
@@ -66,7 +67,12 @@ def _likely_id(table: Table, roles: Roles) -> str | None:
     if (named := table.find("id")) and named not in roles:
         return named
     first = next(iter(table.columns))
-    if first in roles or not table.is_filled(first).all() or holds_numbers(table, first):
+    if (
+        first in roles
+        or not table.is_filled(first).all()
+        or holds_numbers(table, first)
+        or holds_dates(table, first)
+    ):
         return None
     return first if pc.count_distinct(table.text(first)).as_py() == len(table) else None
 

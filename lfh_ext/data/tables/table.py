@@ -16,6 +16,7 @@ from .._input import nearest, shown
 
 MOST_COLUMNS = 100_000
 
+_TOTALS = re.compile(r"(?i)((grand )?totals?|sum|average):? [^a-z]+")
 _UNNAMED = re.compile(r"(Unnamed: \d+)?")
 
 
@@ -70,7 +71,11 @@ class Table:
                 header &= array.type == _cells.TEXT and _cells.numpy_of(pc.equal(array, name))
         if (empty | header).all():
             raise ValueError("it has no rows below its header")
-        return cls(source, columns, rows, delimiter, tuple(unnamed)).where(~(empty | header))
+        table = cls(source, columns, rows, delimiter, tuple(unnamed)).where(~(empty | header))
+        last = [as_text(array[-1:])[0].as_py() for array in table.columns.values()]
+        if "" in last and _TOTALS.fullmatch(" ".join(filter(None, last))):
+            raise ValueError(f"row {table.rows[-1]} holds totals, and is no row of data; delete it")
+        return table
 
     def __len__(self) -> int:
         return len(self.rows)

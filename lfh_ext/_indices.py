@@ -1,0 +1,33 @@
+"""Checks tensors of node, class and relation numbers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def check_named(what: str, numbers: Sequence[Any], names: Sequence[str]) -> None:
+    for number in map(int, numbers):
+        if not 0 <= number < len(names):
+            raise ValueError(f"{what} holds {number}, but there are {len(names)} names")
+
+
+def check_integers(name: str, tensor: Tensor, shape: Sequence[int | None]) -> None:
+    """None in `shape` is any length."""
+    if not isinstance(tensor, Tensor) or tensor.is_floating_point() or tensor.dtype == torch.bool:
+        found = getattr(tensor, "dtype", type(tensor).__name__)
+        raise TypeError(f"{name} holds {found}; expected a tensor of integers")
+    sizes = zip(tensor.shape, shape, strict=False)
+    if tensor.dim() != len(shape) or any(wanted not in (None, size) for size, wanted in sizes):
+        expected = ", ".join("any" if size is None else str(size) for size in shape)
+        raise ValueError(f"{name} has shape {list(tensor.shape)}; expected [{expected}]")
+
+
+def check_nodes(name: str, nodes: Tensor, num_nodes: int) -> None:
+    if nodes.numel() and not 0 <= int(nodes.min()) <= int(nodes.max()) < num_nodes:
+        missing = nodes[(nodes < 0) | (nodes.long() >= num_nodes)]
+        raise ValueError(
+            f"{name} names node {int(missing[0])}, which does not exist: "
+            f"nodes are 0 to {num_nodes - 1}"
+        )
