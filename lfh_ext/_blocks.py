@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 from ._indices import check_integers, check_nodes
-from .incidence import Incidence
 
 _DENSE_FROM = 0.25
 """The share of non-zeros above which a dense matrix is smaller than a sparse one."""
@@ -28,14 +27,15 @@ def count_of(name: str, part: Any) -> int:
 
 def as_features(matrix: Any) -> Tensor:
     """Any matrix as a floating-point tensor on the CPU: dense, or coalesced COO."""
-    block = _block(matrix)
+    block = as_matrix(matrix)
     return torch.from_numpy(block) if isinstance(block, np.ndarray) else _sparse([block])
 
 
 def diagonal(parts: Sequence[Any]) -> Tensor:
     """Each part in rows and columns of its own. A number stands for rows without columns."""
     blocks = [
-        np.empty((int(p), 0), np.float32) if isinstance(p, Integral) else _block(p) for p in parts
+        np.empty((int(p), 0), np.float32) if isinstance(p, Integral) else as_matrix(p)
+        for p in parts
     ]
     if len(blocks) == 1:
         return as_features(blocks[0])
@@ -53,15 +53,17 @@ def diagonal(parts: Sequence[Any]) -> Tensor:
     return torch.from_numpy(dense)
 
 
-def _block(matrix: Any) -> Any:
+def as_matrix(matrix: Any) -> Any:
     """A NumPy array or a canonical CSR matrix, of float32 or float64."""
     if isinstance(matrix, Tensor):
         matrix = matrix.detach().cpu()
         matrix = matrix if matrix.dtype == torch.float64 else matrix.float()
         if matrix.layout == torch.strided:
             return matrix.numpy()
-        inc, values = Incidence.from_sparse(matrix)
-        matrix = inc.to_scipy(values)
+        from scipy.sparse import coo_array
+
+        entries = matrix.to_sparse_coo().coalesce()
+        matrix = coo_array((entries.values().numpy(), entries.indices().numpy()), entries.shape)
     dtype = np.float64 if matrix.dtype == np.float64 else np.float32
     if not hasattr(matrix, "tocsr"):
         return np.require(np.asarray(matrix), dtype, "W")

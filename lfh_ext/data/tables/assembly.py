@@ -12,7 +12,6 @@ from scipy.sparse import csr_array, vstack
 
 from ... import _blocks
 from ...graph import Graph
-from ...incidence import Incidence
 from .. import _cells
 from ..hypergraph import distinct_pairs
 
@@ -40,12 +39,12 @@ class Assembly:
             or graph.features.shape[1] != sum(widths.values())
         ):
             raise ValueError("the graph is not the one that this table encoding was made for")
-        inc, values = Incidence.from_sparse(graph.features.cpu().to_sparse_coo())
-        matrix, parts, left = inc.to_scipy(values.double()).tocsr(), cls(), 0
+        matrix, parts, left = _blocks.as_matrix(graph.features), cls(), 0
         for name, (first, end) in zip(graph.node_counts, pairwise(graph.starts), strict=True):
             parts.ids[name] = pa.array(graph.ids[first:end], _cells.TEXT)
             if name in widths:
-                parts.features[name] = matrix[first:end, left : (left := left + widths[name])]
+                parts.features[name] = csr_array(matrix[first:end, left : left + widths[name]])
+                left += widths[name]
         starts = dict(zip(graph.node_counts, graph.starts, strict=False))
         index, kinds = graph.edge_index.cpu().numpy(), graph.edge_type.cpu().numpy()
         for kind, (source, name, target) in enumerate(relations):

@@ -41,6 +41,7 @@ def read_one_table(source: Any, options: ReadOptions) -> Dataset:
         roles.setdefault(column, ["id"])
     # Named as the options spell it, so that the header's letter case changes nothing.
     kind = str(options.id).strip() if options.id is not None else folded(column or "row")
+    kind = "row" if folded(kind) == "id" else kind
     aliases = {} if is_frame(source) else {Path(source).name.partition(".")[0]: kind}
     return _read({kind: table}, [roles], {}, options, aliases)
 
