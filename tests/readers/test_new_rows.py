@@ -72,6 +72,21 @@ def test_without_ids_only_the_training_table_is_not_new():
     assert (nodes.tolist(), graph.ids_of(nodes).tolist()) == ([3, 4, 5], ["0", "1", "2"])
 
 
+def test_a_link_that_ran_both_ways_in_training_still_does():
+    frame = pd.DataFrame({"id": ["a", "b", "c"], "friends": ["b;c", "a", "a"]})
+    dataset = read_graph(frame, link="friends:id")
+    graph, _ = dataset.encoding.extend(dataset.graph, pd.DataFrame({"id": ["d"], "friends": ["b"]}))
+    assert ("b", "friends", "d") in named_edges(graph)
+    assert graph.neighbourhoods.slots == dataset.graph.neighbourhoods.slots
+
+
+def test_two_link_columns_share_a_type():
+    frame = pd.DataFrame({"id": ["a", "b"], "authors": ["x;y", "y"], "editor": ["z", "x"]})
+    graph = read_graph(frame, link=["editor:authors", "authors"]).graph
+    assert graph.node_counts == {"row": 2, "authors": 3}
+    assert {("b", "editor", "x"), ("a", "authors", "x")} < named_edges(graph)
+
+
 def test_training_settles_the_order_of_day_and_month():
     frame = pd.DataFrame({"id": ["a", "b"], "day": ["01/02/2024", "13/02/2024"]})
     dataset = read_graph(frame)
@@ -137,3 +152,8 @@ def test_new_rows_for_a_folder_come_with_their_edges(write):
 def test_a_bad_edge_is_named(write, edges, message):
     with pytest.raises(ValueError, match=re.escape(message)):
         read_graph(write_folder(write, LAYOUTS["named columns"] | {"writes.csv": edges}))
+
+
+def test_an_edge_table_without_a_header_loses_no_edge(write):
+    with pytest.raises(ValueError, match="it has no header"):
+        read_graph(write_folder(write, {"nodes.csv": PAPERS, "edges.csv": "1,2\n2,3\n"}))

@@ -58,6 +58,7 @@ DATES = ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%b-%y", "%B %d, %Y", "%Y/%m/%d"
 DATES += ["%a, %d %b %Y 12:00 AM", "%Y-%m-%dT02:00:00+02:00", "%Y-%m-%d 00:00:00"]
 VARIANTS = {
     "german": "\ufeff" + as_csv(GERMAN, delimiter=";", lineterminator="\r\n"),
+    "french": as_csv(GERMAN, delimiter=";").replace("1.250", "1\u202f250"),
     "tabs": as_csv(delimiter="\t"),
     "declared": "sep=;\n" + as_csv(delimiter=";"),
     "quoted": as_csv(quoting=1),

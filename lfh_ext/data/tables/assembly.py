@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -96,6 +96,16 @@ class Assembly:
             sources, targets = np.hstack([self.edges[relation], [sources, targets]])
         shape = len(self.ids[relation[0]]), len(self.ids[relation[2]])
         self.edges[relation] = distinct_pairs(sources, targets, shape)
+
+    def mirrors(self) -> list[tuple[Relation, Relation]]:
+        """Each relation with the one that holds just its edges reversed, which may be itself."""
+        return [
+            (one, other)
+            for (one, pairs), (other, others) in product(self.edges.items(), repeat=2)
+            if one[::2] == other[::-2]
+            and pairs.shape == others.shape
+            and np.array_equal(pairs[::-1, np.lexsort(pairs)], others)
+        ]
 
     @property
     def starts(self) -> dict[str, int]:

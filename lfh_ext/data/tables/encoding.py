@@ -102,6 +102,7 @@ class TableEncoding:
     ) -> tuple[Graph, Tensor]:
         widths = {t.type: sum(column.width for column in t.columns) for t in self.tables}
         parts = Assembly.of(graph, widths, self.relations)
+        mirrors = parts.mirrors()
         given = [(kind, nodes[kind.type]) for kind in self.tables if kind.type in nodes]
         numbers = {}
         for kind, table in given:
@@ -118,6 +119,9 @@ class TableEncoding:
             if len(parts.edges) > len(self.relations):
                 unseen = " ".join(list(parts.edges)[-1])
                 raise ValueError(f"{table.source}: training saw no relation {unseen!r}")
+        # An edge without its mirror would imply a reverse relation that the model has not learned.
+        for one, other in mirrors:
+            parts.link(other, *parts.edges[one][::-1])
 
         starts = parts.starts
         moved = torch.cat([starts[name] + torch.arange(n) for name, n in graph.node_counts.items()])

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from .. import _cells
 from .._input import suffix_of
@@ -143,6 +144,8 @@ def _end(
     typed = table.find(*(f"{word} type" for word in _ENDS[side]))
     kind = None if typed else type_named(column, parts.ids) or titled
     if kind is None and not typed and folded(column) not in _ENDS[side]:
+        if any(parts.find(other, pa.array([column], _cells.TEXT)) >= 0 for other in listed):
+            raise ValueError(f"{table.source}: it has no header; add one, such as source,target")
         # As in "citing, cited", mostly known ids are those nodes; others make a type of their own.
         is_known = any((parts.find(other, ids) >= 0).mean() > 0.5 for other in listed)
         kind = None if is_known else column
