@@ -1,6 +1,8 @@
-"""LFH and its fusion network."""
+"""LFH and its fusion networks."""
 
-from .fusion import RelationalFusion
-from .lfh import LFH, Architecture, Output
+from .architecture import FUSIONS, Architecture
+from .fusion import Fusion
+from .hypergraph_layer import HypergraphLayer
+from .lfh import LFH, Output, fit_encoder
 
-__all__ = ["LFH", "Architecture", "Output", "RelationalFusion"]
+__all__ = ["FUSIONS", "LFH", "Architecture", "Fusion", "HypergraphLayer", "Output", "fit_encoder"]

@@ -1,31 +1,115 @@
 """Eq. 3: initial embeddings from the pairwise graph."""
 
+from collections.abc import Sequence
+
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..graph import Graph
-from ..nn import FeatureProjection, RelationalConv
+from ..encoding import Encoder, Inputs
+from ..encoding.inputs import Features, times
+from ..nn import CrossRelationConv, GATConv, GCNConv, HGTConv, RelationalConv
+from ..relations import Relations, Schema
+from .architecture import Architecture
+
+import os
+_FEATURE_WEIGHT, _GATE_RATE = 0.5, float(os.environ.get("GR", 0.5))
+_CW = float(os.environ.get("CW", 1))
 
 
-class RelationalFusion(nn.Module):
-    """Residual relational convolutions. A graph -> [N, width], rows of length sqrt(width)."""
+class Fusion(nn.Module):
+    """Projects each type's inputs, and then passes messages. Inputs -> [N, width].
+
+    Args:
+        module: in place of the architecture's layers, anything that maps (x [N, width],
+            edge_index) to [N, width], as PyG's models do. For mini-batches it must say how far it
+            reads, in `num_layers`.
+    """
 
     def __init__(
-        self,
-        graph: Graph,
-        width: int,
-        layers: int,
-        dropout: float,
-        word_dropout: float,
+        self, encoder: Encoder, architecture: Architecture, module: nn.Module | None = None
     ) -> None:
         super().__init__()
-        self.projection = FeatureProjection(graph.features.shape[1], width, word_dropout)
-        slots = graph.neighbourhoods.slots
-        self.convs = nn.ModuleList(RelationalConv(width, slots) for _ in range(layers))
-        self.dropout = nn.Dropout(dropout)
+        schema, width = encoder.schema, architecture.width
+        self.projections = nn.ModuleList(
+            _Projection(encoder.feature_width(kind), encoder.block_widths(kind), width)
+            for kind in range(schema.num_types)
+        )
+        self.layers: nn.ModuleList = nn.ModuleList(
+            [_Foreign(module)]
+            if module is not None
+            else [_Residual(architecture, schema) for _ in range(architecture.fusion_layers)]
+        )
 
-    def forward(self, graph: Graph) -> Tensor:
-        x = self.projection(graph)
-        for conv in self.convs:
-            x = x + F.elu(conv(self.dropout(x), graph))
-        return F.layer_norm(x, x.shape[1:])
+    @property
+    def is_ours(self) -> bool:
+        return not any(isinstance(layer, _Foreign) for layer in self.layers)
+
+    @property
+    def reaches(self) -> list[int | None]:
+        """The hops that each layer reads; None where that is unknown."""
+        return [getattr(layer, "reach", None) for layer in self.layers]
+
+    def project(self, inputs: Inputs) -> Tensor:
+        parts = zip(self.projections, inputs.features, inputs.paths, inputs.content, strict=True)
+        return torch.cat([projection(*rest) for projection, *rest in parts])
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        x = self.project(inputs)
+        for layer in self.layers:
+            x = layer(x, inputs.relations)
+        return x
+
+
+class _Projection(nn.Module):
+    """A hidden layer over one type's features and gated path blocks, added to its content."""
+
+    def __init__(self, features: int, blocks: Sequence[int], width: int) -> None:
+        super().__init__()
+        self.features = nn.Parameter(torch.zeros(features, width))
+        self.paths = nn.Parameter(torch.zeros(sum(blocks), width))
+        self.gates = nn.Parameter(torch.zeros(len(blocks)))
+        self.bias = nn.Parameter(torch.zeros(width))
+        # A product rather than an index, whose gradient has no fixed order on a GPU.
+        in_block = torch.eye(len(blocks)).repeat_interleave(torch.tensor(blocks), dim=0)
+        self.in_block: Tensor
+        self.register_buffer("in_block", in_block * _GATE_RATE, persistent=False)
+
+    def forward(self, features: Features, paths: Tensor, content: Tensor) -> Tensor:
+        gated = self.paths * (self.in_block @ self.gates).exp()[:, None]
+        x = torch.addmm(self.bias, paths.to(gated.dtype), gated)
+        if len(self.features):
+            x = x.add(times(features, self.features), alpha=_FEATURE_WEIGHT)
+        return F.elu(x) + content * _CW
+
+
+class _Residual(nn.Module):
+    reach = 1
+
+    def __init__(self, architecture: Architecture, schema: Schema) -> None:
+        super().__init__()
+        width, heads = architecture.width, architecture.heads
+        self.dropout = nn.Dropout(architecture.dropout)
+        self.conv = {
+            "relational": lambda: RelationalConv(width, schema),
+            "gcn": lambda: GCNConv(width),
+            "gat": lambda: GATConv(width, heads),
+            "hgt": lambda: HGTConv(width, heads, schema),
+            "pchgn": lambda: CrossRelationConv(width, schema),
+        }[architecture.fusion]()
+
+    def forward(self, x: Tensor, relations: Relations) -> Tensor:
+        return x + F.elu(self.conv(self.dropout(x), relations))
+
+
+class _Foreign(nn.Module):
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        self.module, self.reach = module, getattr(module, "num_layers", None)
+
+    def forward(self, x: Tensor, relations: Relations) -> Tensor:
+        out = self.module(x, relations.edge_index)
+        if not isinstance(out, Tensor) or out.shape != x.shape:
+            found = list(out.shape) if isinstance(out, Tensor) else type(out).__name__
+            raise ValueError(f"the fusion module gave {found}; expected {list(x.shape)}")
+        return out

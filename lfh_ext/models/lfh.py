@@ -1,105 +1,120 @@
 """Learning from heterogeneity: a network that builds its own typed hyperedges."""
 
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
 
+from ..encoding import Encoder, Inputs
 from ..graph import Graph
-from ..nn import Candidates, HyperedgeConstruction, HyperedgeUpdate, Hypergraph, TypedAttention
+from ..nn import Candidates, CandidateSearch, Hypergraph
 from ..nn.typed_linear import xavier_linear
-from .fusion import RelationalFusion
-
-# Many weak words and few labels need the first; a few telling features need the second.
-_DROPOUT_LEVELS = ((0.65, 0.9), (0.2, 0.2))
-
-
-@dataclass(frozen=True)
-class Architecture:
-    """docs/model.md explains each field, and how it departs from the paper."""
-
-    model: Literal["lfh", "fusion"] = "lfh"
-    width: int = 64
-    layers: int = 3
-    heads: int = 4
-    dropout: float | None = None
-    word_dropout: float | None = None
-    candidates: int | Literal["all"] = 10
-    steps: int = 3
-    error_weight: float = 0.3
-    norm_weight: float = 0.2
-    residual: bool = True
-
-    def __post_init__(self) -> None:
-        if self.model not in ("lfh", "fusion"):
-            raise ValueError(f"model is {self.model!r}; expected 'lfh' or 'fusion'")
-        for name in ("width", "heads", "candidates", "steps", "error_weight"):
-            value = getattr(self, name)
-            if (name, value) != ("candidates", "all") and not value > 0:
-                raise ValueError(f"{name} is {value}; expected more than 0")
-
-    def completions(self) -> list["Architecture"]:
-        """With the open dropout rates filled in, heavily and then lightly."""
-        completed = [
-            replace(
-                self,
-                dropout=dropout if self.dropout is None else self.dropout,
-                word_dropout=word_dropout if self.word_dropout is None else self.word_dropout,
-            )
-            for dropout, word_dropout in _DROPOUT_LEVELS
-        ]
-        return list(dict.fromkeys(completed))
+from ..relations import Relations
+from .architecture import Architecture
+from .fusion import Fusion
+from .hypergraph_layer import HypergraphLayer
 
 
 class Output(NamedTuple):
+    """A row for each master, or for every node."""
+
     logits: Tensor
-    """[N, classes]"""
     embeddings: Tensor
-    """[N, width]"""
     hypergraph: Hypergraph | None
-    """None for the fusion network alone."""
+    """The last layer's, with every layer's losses. None for the fusion network alone."""
 
 
 class LFH(nn.Module):
-    """Eqs. 3-16. `graph` gives the types, relations and feature width; it is not kept."""
+    """Eqs. 3-16.
+
+    Args:
+        source: a fitted `Encoder`, or the graph to fit one to.
+        fusion: a module of your own, as `Fusion` describes.
+    """
 
     def __init__(
-        self, graph: Graph, num_classes: int, architecture: Architecture | None = None
+        self,
+        source: Graph | Encoder,
+        num_classes: int,
+        architecture: Architecture | None = None,
+        fusion: nn.Module | None = None,
     ) -> None:
         super().__init__()
-        self.architecture = arch = (architecture or Architecture()).completions()[0]
-        assert arch.dropout is not None and arch.word_dropout is not None
-        types = len(graph.counts)
-        self.fusion = RelationalFusion(
-            graph, arch.width, arch.layers, arch.dropout, arch.word_dropout
-        )
+        self.architecture = arch = architecture or Architecture()
+        self._encoded: tuple[Graph, Inputs] | None = None
+        if isinstance(source, Graph):
+            focus = source.node_type.cpu()[source.is_labelled.cpu()].unique().tolist()
+            encoder, inputs = fit_encoder(source, focus or None, arch, fusion is not None)
+            source, self._encoded = encoder, (source, inputs)
+        self.encoder, types = source, list(source.node_counts)
+        self.sets = arch.sets_among(types)
+        self.fusion = Fusion(source, arch, fusion)
         self.classifier = nn.Sequential(
             nn.Dropout(arch.dropout), xavier_linear(arch.width, num_classes)
         )
-        self.construction: HyperedgeConstruction | None = None
-        if arch.model == "lfh":
-            self.construction = HyperedgeConstruction(
-                arch.width, types, arch.candidates, arch.steps, arch.error_weight, arch.norm_weight
-            )
-            self.update = HyperedgeUpdate()
-            self.attention = TypedAttention(arch.width, arch.heads, types, types)
+        depth = arch.hypergraph_layers if arch.model == "lfh" else 0
+        layers = nn.ModuleList(
+            HypergraphLayer(arch, len(types), len(self.sets)) for _ in range(depth)
+        )
+        self.layers = cast(Sequence[HypergraphLayer], layers)
 
-    @torch.no_grad()
-    def find_candidates(self, graph: Graph) -> Candidates | None:
-        """The candidates under the present weights. Call it in evaluation mode."""
-        if self.construction is None:
-            return None
-        return self.construction.find_candidates(self.fusion(graph), graph)
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
 
-    def forward(self, graph: Graph, candidates: Candidates | None = None) -> Output:
-        """Without `candidates`, they are searched for afresh."""
-        x, hypergraph = self.fusion(graph), None
-        if self.construction is not None:
-            hypergraph = self.construction(
-                x, candidates or self.construction.find_candidates(x, graph)
-            )
-            inc, weight = hypergraph.incidence, hypergraph.weight
-            attended = self.attention(x, self.update(x, inc, weight), inc, graph.counts, weight > 0)
-            x = x + attended if self.architecture.residual else attended
-        return Output(self.classifier(x), x, hypergraph)
+    @property
+    def reads_others_hyperedges(self) -> bool:
+        """Whether a node's output depends on hyperedges of other masters."""
+        return len(self.layers) > 1 or self.architecture.attention == "all"
+
+    def encode(self, graph: Graph) -> Inputs:
+        """The graph's inputs, on the model's device. The latest are remembered."""
+        if self._encoded is None or self._encoded[0] is not graph:
+            self._encoded = graph, self.encoder(graph)
+        if self._encoded[1].content[0].device != self.device:
+            self._encoded = graph, self._encoded[1].to(self.device)
+        return self._encoded[1]
+
+    def search_for(
+        self, relations: Relations, nodes: Tensor | None = None, device: torch.device | None = None
+    ) -> CandidateSearch:
+        """The search for all the candidates that the sorted `nodes` need; by default all nodes."""
+        count = self.architecture.candidates
+        return CandidateSearch(
+            relations,
+            None if self.reads_others_hyperedges else nodes,
+            self.sets,
+            relations.num_nodes if count == "all" else count,
+            device or self.device,
+        )
+
+    def find_candidates(self, x: Tensor, search: CandidateSearch) -> Candidates:
+        """From the fusion's embeddings. All layers share them, and choose members for themselves."""
+        return self.layers[0].construction.find_candidates(x, search)
+
+    def forward(self, graph: Graph | Inputs, candidates: Candidates | None = None) -> Output:
+        """Without `candidates`, every node is a master and they are searched for afresh."""
+        inputs = self.encode(graph) if isinstance(graph, Graph) else graph
+        x = out = self.fusion(inputs)
+        hypergraph, losses = None, []
+        for layer in self.layers:
+            candidates = candidates or self.find_candidates(x, self.search_for(inputs.relations))
+            if hypergraph is not None:
+                x = x.index_copy(0, candidates.masters.nodes, out)
+            out, hypergraph = layer(x, candidates, inputs.relations.counts)
+            losses.append(hypergraph.losses)
+        if hypergraph is not None and len(losses) > 1:
+            hypergraph = hypergraph._replace(losses=torch.stack(losses).mean(0))
+        return Output(self.classifier(out), out, hypergraph)
+
+
+def fit_encoder(
+    graph: Graph, focus: Sequence[int] | None, architecture: Architecture, has_module: bool = False
+) -> tuple[Encoder, Inputs]:
+    """For the types in `focus`; by default for all, with content from the best linked."""
+    if focus is None:
+        ends = graph.node_type[graph.edge_index.flatten().long()]
+        focus = (-ends.bincount(minlength=len(graph.counts))).argsort(stable=True).tolist()
+    passes_messages = has_module or architecture.fusion_layers > 0
+    return Encoder.fit(graph, focus, architecture.path_hops, architecture.width, passes_messages)

@@ -3,7 +3,11 @@
 from .allset_attention import AllSetAttention
 from .allset_conv import AllSetConv
 from .candidates import Candidates
-from .feature_projection import FeatureProjection
+from .candidate_search import CandidateSearch
+from .cross_relation_conv import CrossRelationConv
+from .gat_conv import GATConv
+from .gcn_conv import GCNConv
+from .hgt_conv import HGTConv
 from .hgnn_conv import HGNNConv, HGNNPConv
 from .hyperedge_construction import HyperedgeConstruction, Hypergraph
 from .hyperedge_update import HyperedgeUpdate
@@ -17,7 +21,11 @@ __all__ = [
     "AllSetAttention",
     "AllSetConv",
     "Candidates",
-    "FeatureProjection",
+    "CandidateSearch",
+    "CrossRelationConv",
+    "GATConv",
+    "GCNConv",
+    "HGTConv",
     "HGNNConv",
     "HGNNPConv",
     "HyperedgeConstruction",

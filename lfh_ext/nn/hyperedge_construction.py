@@ -1,15 +1,15 @@
-"""Eqs. 4-7: each node gathers a hyperedge of each type, by reconstructing itself from it."""
+"""Eqs. 4-7: each master gathers a hyperedge of each type, by reconstructing itself from it."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .. import kernels
-from ..graph import Graph
 from ..incidence import Incidence
-from .candidates import Candidates, nearest_candidates
+from .candidate_search import CandidateSearch
+from .candidates import Candidates
 
 _TINY = 1e-12
 
@@ -18,12 +18,16 @@ class Hypergraph(NamedTuple):
     candidates: Candidates
     weight: Tensor
     """Eq. 7, for each incidence of the candidates: 1 for a master, and 0 for a non-member."""
-    loss: Tensor
-    """Eq. 6, as a mean over hyperedges."""
+    losses: Tensor
+    """Eq. 6 for each master, as a mean over its hyperedges."""
 
     @property
     def incidence(self) -> Incidence:
         return self.candidates.incidence
+
+    @property
+    def loss(self) -> Tensor:
+        return self.losses.mean()
 
     def is_member(self) -> Tensor:
         """[M, 1 + k]: which candidates were chosen."""
@@ -35,7 +39,6 @@ class HyperedgeConstruction(nn.Module):
     Eq. 6. So they are a function of the embeddings, lie in [0, 1], and have exact zeros.
 
     Args:
-        candidates: for each master and type; "all" is every other node of the type.
         error_weight: lambda. A candidate enters only if `lambda * sqrt(width) * cosine > 1`.
         norm_weight: gamma.
     """
@@ -43,39 +46,35 @@ class HyperedgeConstruction(nn.Module):
     def __init__(
         self,
         width: int,
-        num_types: int,
-        candidates: int | Literal["all"] = 10,
+        num_sets: int,
         steps: int = 3,
         error_weight: float = 0.2,
         norm_weight: float = 0.2,
     ) -> None:
         super().__init__()
-        self.theta = nn.Parameter(torch.eye(width).repeat(num_types, 1, 1))
-        self.candidates, self.steps = candidates, steps
-        self.error_weight, self.norm_weight = error_weight, norm_weight
+        self.theta = nn.Parameter(torch.eye(width).repeat(num_sets, 1, 1))
+        self.steps, self.error_weight, self.norm_weight = steps, error_weight, norm_weight
 
-    def find_candidates(self, x: Tensor, graph: Graph) -> Candidates:
+    @torch.no_grad()
+    def find_candidates(self, x: Tensor, search: CandidateSearch) -> Candidates:
         """The costly search, which training repeats only now and then."""
-        count = graph.num_nodes if self.candidates == "all" else self.candidates
-        with torch.no_grad():
-            return nearest_candidates(*self._at_fixed_scale(x), graph, count)
+        x, theta = _at_fixed_scale(x), self.theta.to(x.device)
+        masters = x.index_select(0, search.masters.nodes)
+        return search(x, lambda number: _at_fixed_scale(masters @ theta[number]))
 
     def forward(self, x: Tensor, candidates: Candidates) -> Hypergraph:
-        x, targets = self._at_fixed_scale(x)
-        targets = targets.flatten(0, 1)
+        x = _at_fixed_scale(x)
+        masters = x.index_select(0, candidates.masters.nodes)
+        targets = _at_fixed_scale(masters @ self.theta).flatten(0, 1)
         coefficients = self._coefficients(x, targets, candidates)
         errors = kernels.reconstruct(x, candidates.incidence, coefficients.flatten(), targets)
         penalties = coefficients.sum(1) + self.norm_weight * _lengths(coefficients)[:, 0]
+        losses = (self.error_weight * errors + penalties).view(len(self.theta), -1).mean(0)
         weight = F.pad(coefficients[:, 1:], (1, 0), value=1.0).flatten()
-        return Hypergraph(candidates, weight, (self.error_weight * errors + penalties).mean())
-
-    def _at_fixed_scale(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """Embeddings and targets of length sqrt(width); otherwise Eq. 6 would shrink them to 0."""
-        x = F.layer_norm(x, x.shape[1:])
-        return x, F.layer_norm(x @ self.theta, x.shape[1:])
+        return Hypergraph(candidates, weight, losses)
 
     def _coefficients(self, x: Tensor, targets: Tensor, candidates: Candidates) -> Tensor:
-        inc, present = candidates
+        inc, present = candidates.incidence, candidates.present
         # With k candidates, steps of |residual| / (lambda * k * width) never raise the objective.
         rate = present / (present.sum(1, keepdim=True).clamp(min=1) * x.shape[1]).to(x.dtype)
         l1_rate = rate / self.error_weight
@@ -94,3 +93,8 @@ class HyperedgeConstruction(nn.Module):
 
 def _lengths(rows: Tensor) -> Tensor:
     return torch.linalg.vector_norm(rows, dim=1, keepdim=True)
+
+
+def _at_fixed_scale(x: Tensor) -> Tensor:
+    """Rows of length sqrt(width); otherwise Eq. 6 would shrink them to 0."""
+    return F.layer_norm(x, x.shape[-1:])

@@ -23,3 +23,9 @@ def xavier_linear(in_width: int, out_width: int, bias: bool = True) -> nn.Linear
     if bias:
         nn.init.zeros_(linear.bias)
     return linear
+
+
+def head_width(width: int, heads: int) -> int:
+    if width % heads:
+        raise ValueError(f"width is {width}; expected a multiple of heads, {heads}")
+    return width // heads

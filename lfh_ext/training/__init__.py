@@ -1,20 +1,10 @@
 """Training, from a graph to scores and predictions."""
 
-from .loop import Batch, Epoch, Schedule, Subgraph, fit
+from .classifier import Classifier, Predictions
+from .fitting import Progress
+from .learned import LearnedHypergraph
+from .loop import Epoch
 from .node_classification import Run, train
-from .run_folder import RunFolder
-from .scaling import FeatureScaler
+from .schedule import Schedule
 from .splits import choose_split
-
-__all__ = [
-    "Batch",
-    "Epoch",
-    "FeatureScaler",
-    "Run",
-    "RunFolder",
-    "Schedule",
-    "Subgraph",
-    "choose_split",
-    "fit",
-    "train",
-]
+from .trained import Trained

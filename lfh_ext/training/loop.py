@@ -1,60 +1,18 @@
-"""The one training loop: over batches, of which a full graph is one."""
+"""The one training loop: over batches, of which a whole graph is one."""
 
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
-from torch import Tensor
 
-from ..graph import Graph
-from ..models import LFH, Output
-from ..nn import Candidates, UnitedLoss
+from .checkpoint import Checkpoint
+from .feeds import WholeFeed
+from .learner import Learner
+from .replay import Replayed
+from .schedule import Schedule
 
-
-@dataclass(frozen=True)
-class Schedule:
-    """docs/model.md explains each field."""
-
-    epochs: int = 100
-    patience: int = 30
-    learning_rate: float = 5e-3
-    weight_decay: float = 0.0
-    alpha: float = 0.1
-    refresh_every: int = 10
-
-    def __post_init__(self) -> None:
-        for name in ("epochs", "patience", "learning_rate", "refresh_every"):
-            if not getattr(self, name) > 0:
-                raise ValueError(f"{name} is {getattr(self, name)}; expected more than 0")
-
-
-@dataclass
-class Subgraph:
-    """A graph with its latest candidates. Batches over the same graph share one."""
-
-    graph: Graph
-    candidates: Candidates | None = None
-    searched: tuple[LFH, int] | None = None
-
-    def run(self, model: LFH, period: int) -> Output:
-        """The model's output, with its candidates searched for once in each period."""
-        if self.searched != (model, period):
-            was_training = model.training
-            self.candidates, self.searched = (
-                model.eval().find_candidates(self.graph),
-                (model, period),
-            )
-            model.train(was_training)
-        return model(self.graph, self.candidates)
-
-
-class Batch(NamedTuple):
-    subgraph: Subgraph
-    nodes: Tensor
-    labels: Tensor
+_LEAST_PATIENCE = 8
 
 
 class Epoch(NamedTuple):
@@ -62,63 +20,53 @@ class Epoch(NamedTuple):
     loss: float
     val_loss: float
     val_accuracy: float
+    """With each class weighing alike."""
 
 
 def fit(
-    model: LFH,
-    training: Iterable[Batch],
-    validation: Iterable[Batch],
+    learner: Learner,
     schedule: Schedule,
-    on_epoch: Callable[[Epoch], None],
-) -> Epoch:
-    """Train until the validation loss stalls. Restores the best epoch, and returns it."""
-    optimizer = torch.optim.AdamW(
-        model.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
-    )
-    united_loss = UnitedLoss(schedule.alpha)
+    seed: int = 0,
+    on_epoch: Callable[[Epoch], None] = lambda epoch: None,
+    checkpoint: Checkpoint | None = None,
+) -> list[Epoch]:
+    """Trains until the validation loss stalls, and leaves the scorer at its best epoch.
 
-    weights = list(model.state_dict().values())
-    best_weights = [weight.clone() for weight in weights]
-    best = Epoch(0, math.inf, math.inf, 0)
-    for number in range(1, schedule.epochs + 1):
-        period = (number - 1) // schedule.refresh_every
-        loss = _train(model, training, period, optimizer, united_loss)
-        figures = torch.stack([loss, *_validate(model, validation, period)])
-        epoch = Epoch(number, *figures.tolist())  # The epoch's only wait for a GPU.
+    Candidates and torch's generator are renewed together, from the weights and from `seed`. So a
+    checkpoint made just before needs to hold neither.
+    """
+    history: list[Epoch] = []
+    if checkpoint is not None and checkpoint.state:
+        learner.load_state(checkpoint.state)
+        history = [Epoch(*epoch) for epoch in checkpoint.facts["history"]]
+    # Patience is meant for epochs of one step; epochs of many need fewer.
+    patience = max(min(_LEAST_PATIENCE, schedule.patience), schedule.patience // learner.feed.steps)
+    run_epoch = _epoch_runner(learner)
+    while len(history) < schedule.epochs and len(history) - best_of(history).number < patience:
+        period, place = divmod(len(history), schedule.refresh_every)
+        if place == 0:
+            if checkpoint is not None and history:
+                checkpoint.save(learner.state(), history=history)
+            torch.manual_seed(hash((seed, period)) % 2**63)
+            learner.feed.refresh(learner.judged.model.eval())
+        epoch = Epoch(len(history) + 1, *run_epoch(period).tolist())  # Its only wait for a GPU.
         if not math.isfinite(epoch.loss + epoch.val_loss):
-            raise ValueError(f"training diverged in epoch {number}; lower the learning rate")
+            raise ValueError(f"training diverged in epoch {epoch.number}; lower the learning rate")
+        history.append(epoch)
+        if best_of(history) is epoch:
+            learner.keep_as_best()
         on_epoch(epoch)
-        if epoch.val_loss < best.val_loss:
-            best = epoch
-            torch._foreach_copy_(best_weights, weights)
-        elif number - best.number >= schedule.patience:
-            break
-    torch._foreach_copy_(weights, best_weights)
-    return best
+    learner.restore_best()
+    return history
 
 
-def _train(
-    model: LFH,
-    batches: Iterable[Batch],
-    period: int,
-    optimizer: torch.optim.Optimizer,
-    united_loss: UnitedLoss,
-) -> Tensor:
-    model.train()
-    losses = []
-    for subgraph, nodes, labels in batches:
-        logits, _, hypergraph = subgraph.run(model, period)
-        loss = united_loss(logits.index_select(0, nodes), labels, hypergraph and hypergraph.loss)
-        optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
-        losses.append(loss.detach())
-    return torch.stack(losses).mean()
+def best_of(history: list[Epoch]) -> Epoch:
+    return min(history, key=lambda epoch: epoch.val_loss, default=Epoch(0, 0, math.inf, 0))
 
 
-@torch.no_grad()
-def _validate(model: LFH, batches: Iterable[Batch], period: int) -> tuple[Tensor, Tensor]:
-    model.eval()
-    parts = [(graph.run(model, period).logits[nodes], labels) for graph, nodes, labels in batches]
-    logits, labels = (torch.cat(column) for column in zip(*parts, strict=True))
-    return F.cross_entropy(logits, labels), (logits.argmax(1) == labels).float().mean()
+def _epoch_runner(learner: Learner) -> Callable[[int], torch.Tensor]:
+    model = learner.scorer.model
+    # A module of the user's may wait for the GPU, which a replay cannot.
+    if model.device.type == "cuda" and isinstance(learner.feed, WholeFeed) and model.fusion.is_ours:
+        return Replayed(lambda period: learner.epoch(), model.device)
+    return lambda period: learner.epoch()

@@ -1,42 +1,35 @@
 """Trains a classifier of nodes, and scores it."""
 
 import time
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from .. import __version__, _native
-from ..graph import UNLABELLED, Graph, Split
-from ..models import LFH, Architecture
-from ..nn import Hypergraph
-from .loop import Batch, Epoch, Schedule, Subgraph, fit
-from .metrics import f1_scores, fit_temperature
-from .scaling import FeatureScaler
+from .._files import Location
+from ..graph import Graph, Split
+from ..models import Architecture
+from . import processes
+from .classifier import Classifier, Predictions
+from .decision import Decision, f1_scores
+from .fitting import Fitting, Progress
+from .objective import Examples, Scorer
+from .schedule import Schedule
+from .selection import selection
 from .splits import choose_split
 
-
-class Predictions(NamedTuple):
-    """The columns of predictions.csv: a row for every node of the labelled type, by id."""
-
-    id: np.ndarray
-    type: np.ndarray
-    prediction: np.ndarray
-    confidence: np.ndarray
+MOST_CLASSES = 20_000
 
 
 @dataclass(frozen=True)
 class Run:
-    model: LFH
-    """It takes `scaler(graph)`, and its logits are in the order of `classes`."""
-    scaler: FeatureScaler
-    classes: Tensor
+    trained: Classifier
     split: Split
     metrics: dict[str, Any]
     predictions: Predictions
+    """For `trained.labelled_type_nodes()`."""
 
 
 def train(
@@ -47,114 +40,91 @@ def train(
     train_ratio: float | None = None,
     seed: int = 0,
     device: torch.device | str = "cpu",
-    on_epoch: Callable[[Epoch], None] = lambda epoch: None,
-    on_trial_epoch: Callable[[Epoch], None] = lambda epoch: None,
+    fusion: nn.Module | None = None,
+    checkpoints: Location | None = None,
+    progress: Progress | None = None,
 ) -> Run:
     """Train on the graph's labels. One seed gives one result, on one device and thread count.
 
-    Dropout rates that `architecture` leaves open are first chosen by trials of the fusion network.
+    Args:
+        fusion: a module of your own, as `models.Fusion` describes. A copy of it is trained.
+        checkpoints: a folder to save progress in, and to resume from.
     """
-    started, schedule, device = time.perf_counter(), schedule or Schedule(), _usable(device)
+    started, graph = time.perf_counter(), graph.to("cpu")
     split = choose_split(graph, train_ratio, seed)
-    assert graph.labels is not None
     # Test labels are next read when the predictions are final; even the classes come without them.
-    classes, known = graph.labels[torch.cat([split.train, split.val])].unique(return_inverse=True)
-    train_labels, val_labels = known.split([len(split.train), len(split.val)])
-    scaler = FeatureScaler.fit(graph)
-    whole = Subgraph(scaler(graph).to(device))
-    training = [Batch(whole, split.train.to(device), train_labels.to(device))]
-    validation = [Batch(whole, split.val.to(device), val_labels.to(device))]
+    classes, train_labels, val_labels = _known_labels(graph, split)
+    focus = graph.node_type[torch.cat(split)].unique().tolist()
+    names = classes.numpy()
+    if graph.class_names is not None:
+        names = np.array(graph.class_names, object)[names]
+    shares = _class_shares(train_labels, len(classes))
+    with processes.joined(device) as device:
+        settings = (architecture or Architecture(), schedule or Schedule(), seed, device)
+        fitting = Fitting(*settings, fusion, checkpoints, progress or Progress())
+        fitting.encode(graph, focus, len(split.train) + len(split.val))
+        untrained = Classifier(
+            Scorer(fitting.fresh_model(len(classes))),
+            replace(graph, labels=None, split=None),
+            None,
+            names,
+            split.train,
+            train_labels,
+            Decision(1.0, []),
+        ).with_inputs(fitting.inputs)
+        votes = untrained.votes(torch.cat(split[:2])).split([len(split.train), len(split.val)])
+        parts = zip(split[:2], (train_labels, val_labels), votes, strict=True)
+        scorer, facts = fitting.train(*(_examples(*part, shares) for part in parts))
 
-    def seeded_model(settings: Architecture) -> LFH:
-        torch.manual_seed(seed)
-        return LFH(whole.graph, len(classes), settings).to(device)
-
-    def trial_loss(settings: Architecture) -> float:
-        fusion = seeded_model(replace(settings, model="fusion"))
-        return fit(fusion, training, validation, schedule, on_trial_epoch).val_loss
-
-    history: list[Epoch] = []
-    first: list[Hypergraph | None] = []
-
-    def record(epoch: Epoch) -> None:
-        if not history:
-            with torch.no_grad():
-                first.append(model(whole.graph, whole.candidates).hypergraph)
-        history.append(epoch)
-        on_epoch(epoch)
-
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        options = (architecture or Architecture()).completions()
-        model = seeded_model(min(options, key=trial_loss) if len(options) > 1 else options[0])
-        best = fit(model, training, validation, schedule, record)
-    with torch.no_grad():
-        output = model.eval()(whole.graph)
-
-    logits = output.logits.cpu()
-    temperature = fit_temperature(logits[split.val], val_labels)
-    confidence, chosen = (logits / temperature).softmax(dim=1).max(dim=1)
-    predicted = classes[chosen]
+    nodes = untrained.labelled_type_nodes()
+    row_of = torch.empty(graph.num_nodes, dtype=torch.long).index_copy(0, nodes, torch.arange(len(nodes)))
+    logits = replace(untrained, scorer=scorer).with_inputs(fitting.inputs).logits(nodes)
+    never_bare = bool(train_labels.dim() == 1 or train_labels.any(1).all())
+    decision = Decision.fit(logits[row_of[split.val]], val_labels, shares.log(), never_bare)
+    trained = replace(untrained, scorer=scorer, decision=decision).with_inputs(fitting.inputs)
+    chosen = decision(logits)[0]
     metrics = {
-        **_scores(graph.labels, predicted, split),
-        "nodes": {name: len(nodes) for name, nodes in split._asdict().items()},
-        "hypergraph": _selection(first[0], output.hypergraph),
-        "best_epoch": best.number,
-        "epochs": len(history),
-        "temperature": temperature,
+        "task": "node",
+        **_scores(graph, split, chosen if graph.is_multilabel else classes[chosen], row_of),
+        "nodes": {name: len(part) for name, part in split._asdict().items()},
+        "hypergraph": selection(untrained, trained, split.train),
+        "temperature": decision.temperature,
         "seconds": time.perf_counter() - started,
-        "settings": asdict(model.architecture) | asdict(schedule),
-        "seed": seed,
-        "device": str(device),
-        "version": __version__,
-        "history": [epoch._asdict() for epoch in history],
+        **facts,
     }
-    predictions = _predictions(graph, split, predicted, confidence)
-    return Run(model, scaler, classes, split, metrics, predictions)
+    return Run(trained, split, metrics, trained.predictions_from(nodes, logits))
 
 
-def _usable(name: torch.device | str) -> torch.device:
-    try:
-        probe = torch.zeros(1, device=name)
-        probe.item()
-        if _native.on_gpu(probe):
-            _native.require_cuda_build()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise ValueError(f"device {name} cannot be used: {str(error).splitlines()[0]}") from None
-    return probe.device
+def _known_labels(graph: Graph, split: Split) -> tuple[Tensor, Tensor, Tensor]:
+    """The classes, and the training and validation labels as columns of the logits."""
+    assert graph.labels is not None
+    labels = graph.labels[torch.cat([split.train, split.val])].long()
+    if graph.is_multilabel:
+        classes = torch.arange(labels.shape[1])
+    else:
+        classes, labels = labels.unique(return_inverse=True)
+    if len(classes) > MOST_CLASSES:
+        raise ValueError(f"the labels hold {len(classes):,} classes; the limit is {MOST_CLASSES:,}")
+    return classes, labels[: len(split.train)], labels[len(split.train) :]
 
 
-def _scores(labels: Tensor, predicted: Tensor, split: Split) -> dict[str, dict[str, float] | None]:
+def _class_shares(labels: Tensor, count: int) -> Tensor:
+    """Each class's size against the mean, but no less than a tenth: a rarer one would be noise."""
+    if labels.dim() == 2:
+        return torch.ones(count)
+    return (labels.bincount(minlength=count) * count / len(labels)).clamp(min=0.1)
+
+
+def _examples(nodes: Tensor, labels: Tensor, votes: Tensor, shares: Tensor) -> Examples:
+    weights = torch.ones(len(nodes)) if labels.dim() == 2 else 1 / shares[labels]
+    return Examples(nodes[:, None], labels, weights / weights.mean(), votes)
+
+
+def _scores(graph: Graph, split: Split, predicted: Tensor, row_of: Tensor) -> dict[str, Any]:
     """None for a part without labels."""
-    labelled = {name: nodes[labels[nodes] != UNLABELLED] for name, nodes in split._asdict().items()}
+    assert graph.labels is not None
+    labelled = {name: nodes[graph.is_labelled[nodes]] for name, nodes in split._asdict().items()}
     return {
-        name: f1_scores(labels[nodes], predicted[nodes]) if len(nodes) else None
+        name: f1_scores(graph.labels[nodes].long(), predicted[row_of[nodes]]) if len(nodes) else None
         for name, nodes in labelled.items()
     }
-
-
-def _selection(first: Hypergraph | None, last: Hypergraph | None) -> dict[str, float] | None:
-    """How far the coefficients select, and how far their choice has moved since the first epoch."""
-    if first is None or last is None:
-        return None
-    before, after = (_membership_codes(hypergraph) for hypergraph in (first, last))
-    return {
-        "member_share": len(after) / max(int(last.candidates.present.sum()), 1),
-        "members_per_hyperedge": len(after) / last.incidence.num_edges,
-        "new_since_first_epoch": int(torch.isin(after, before, invert=True).sum())
-        / max(len(after), 1),
-    }
-
-
-def _membership_codes(hypergraph: Hypergraph) -> Tensor:
-    nodes, edges = hypergraph.incidence.hyperedge_index[:, hypergraph.is_member().flatten()]
-    return edges * hypergraph.incidence.num_nodes + nodes
-
-
-def _predictions(graph: Graph, split: Split, predicted: Tensor, confidence: Tensor) -> Predictions:
-    node_type = graph.node_type.cpu()
-    nodes = torch.isin(node_type, node_type[torch.cat(split)]).nonzero()[:, 0]
-    nodes = nodes[np.argsort(graph.ids_of(nodes), kind="stable")]
-    types = np.array(list(graph.node_counts))[node_type[nodes].numpy()]
-    return Predictions(
-        graph.ids_of(nodes), types, predicted[nodes].numpy(), confidence[nodes].numpy()
-    )

@@ -1,0 +1,233 @@
+"""Turns a graph into the network's inputs. It is fitted once, and never sees a label."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .. import kernels
+from ..graph import Graph
+from ..relations import Relation, Relations, Schema
+from .components import principal_components
+from .inputs import Features, Inputs
+from .paths import PathBlock, end_of, paths_into
+from .scaling import ColumnScales
+
+_DEGREE_WEIGHT = 0.3
+_HALF_PRECISION_FROM = 2**26
+"""Cells of one type's path features, from which they are held as bfloat16."""
+_ROWS_AT_ONCE, _ROWS_FOR_CONTENT = 2**15, 2**15
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """
+    Attributes:
+        node_counts, num_features: of the graph that it was fitted to.
+        focus: the types that are predicted. They alone get path features.
+        reads_all: whether other types' own features are passed on too.
+        blocks, degrees: for each type; the latter is [2, R], the mean and spread of the logarithm
+            of its degree in each relation.
+        content: [D, width] from the first focus type's path features to its content.
+    """
+
+    node_counts: dict[str, int]
+    num_features: int
+    schema: Schema
+    focus: tuple[int, ...]
+    reads_all: bool
+    scales: tuple[ColumnScales, ...]
+    blocks: tuple[tuple[PathBlock, ...], ...]
+    degrees: tuple[Tensor, ...]
+    content: Tensor
+
+    @classmethod
+    @torch.no_grad()
+    def fit(
+        cls, graph: Graph, focus: Sequence[int], hops: int, width: int, reads_all: bool
+    ) -> tuple["Encoder", Inputs]:
+        """The encoder, and what it makes of this graph."""
+        graph, types = graph.to("cpu"), range(len(graph.counts))
+        relations = Relations.of(graph)
+        scales = tuple(ColumnScales.fit(graph, kind) for kind in types)
+        features = [scales[kind].apply(graph, kind) for kind in types]
+        blocks, degrees = [], []
+        for kind in types:
+            fitted = _fit_blocks(relations, features, scales, kind, hops) if kind in focus else ()
+            blocks.append(fitted)
+            logs = _log_degrees(relations, kind)[:, : None if hops else 0]
+            degrees.append(torch.stack([logs.mean(0), (logs - logs.mean(0)).square().mean(0) ** 0.5]))
+        encoder = cls(
+            dict(graph.node_counts),
+            graph.features.shape[1],
+            relations.schema,
+            tuple(focus),
+            reads_all,
+            scales,
+            tuple(blocks),
+            tuple(degrees),
+            torch.empty(0),
+        )
+        paths = [encoder._paths(relations, features, kind, [None] * len(types)) for kind in types]
+        encoder = replace(encoder, content=_fit_content(paths[focus[0]], width))
+        return encoder, encoder._inputs(relations, features, paths)
+
+    @torch.no_grad()
+    def __call__(self, graph: Graph, known: Sequence[Tensor] | None = None) -> Inputs:
+        """The inputs of a graph with the same types and feature columns, on the CPU.
+
+        Args:
+            known: for each type, each fitted node's number within it in `graph`, or -1 if it is
+                gone. By default they keep their numbers, and new nodes follow them.
+        """
+        self.check(graph)
+        graph, types = graph.to("cpu"), range(len(graph.counts))
+        if known is None:
+            numbers = map(torch.arange, self.node_counts.values())
+            known = [n.where(n < now, -1) for n, now in zip(numbers, graph.counts, strict=True)]
+        relations = Relations.of(graph, self.schema)
+        features = [self.scales[kind].apply(graph, kind) for kind in types]
+        paths = [self._paths(relations, features, kind, known) for kind in types]
+        return self._inputs(relations, features, paths)
+
+    def check(self, graph: Graph) -> None:
+        found, expected = (
+            (list(graph.node_counts), graph.features.shape[1]),
+            (list(self.node_counts), self.num_features),
+        )
+        if found != expected:
+            raise ValueError(
+                "the graph has the node types {} and {} features; "
+                "the model was trained on {} and {}".format(*found, *expected)
+            )
+
+    def block_widths(self, kind: int) -> list[int]:
+        return [*(len(block.mean) for block in self.blocks[kind]), self.degrees[kind].shape[1]]
+
+    def feature_width(self, kind: int) -> int:
+        return len(self.scales[kind].columns) if self.reads_all or kind in self.focus else 0
+
+    def _paths(
+        self,
+        relations: Relations,
+        features: Sequence[Features],
+        kind: int,
+        known: Sequence[Tensor | None],
+    ) -> Tensor:
+        """Rows are about 1 long, however many paths there are."""
+        blocks, widths = self.blocks[kind], self.block_widths(kind)
+        is_large = list(self.node_counts.values())[kind] * sum(widths) > _HALF_PRECISION_FROM
+        shape = (relations.counts[kind], sum(widths))
+        out = torch.empty(shape, dtype=torch.bfloat16 if is_large else torch.float32)
+        *parts, for_degrees = out.split(widths, dim=1)
+        scale = 1 / math.hypot(_DEGREE_WEIGHT, *(block.weight for block in blocks)) if blocks else 1
+        for block, part in zip(blocks, parts, strict=True):
+            end = end_of(self.schema, kind, block.path)
+            part.copy_(block.apply(relations, features[end], known[end]) * (block.weight * scale))
+        if widths[-1]:
+            mean, spread = self.degrees[kind]
+            scores = (_log_degrees(relations, kind) - mean) / spread.clamp(min=0.3)
+            for_degrees.copy_(scores * (_DEGREE_WEIGHT * scale / widths[-1] ** 0.5))
+        return out
+
+    def _inputs(
+        self, relations: Relations, features: Sequence[Features], paths: Sequence[Tensor]
+    ) -> Inputs:
+        anchor = self.focus[0]
+        rows = [F.normalize(p.float() @ self.content) for p in paths[anchor].split(_ROWS_AT_ONCE)]
+        content = _spread(relations, anchor, torch.cat(rows))
+        own = [
+            part if self.feature_width(kind) else torch.empty(part.shape[0], 0)
+            for kind, part in enumerate(features)
+        ]
+        return Inputs(tuple(own), tuple(paths), content, relations)
+
+    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """Settings for JSON, and arrays."""
+        plain = ("node_counts", "num_features", "schema", "focus", "reads_all")
+        settings = {name: getattr(self, name) for name in plain}
+        settings["blocks"] = [[block[:3] for block in blocks] for blocks in self.blocks]
+        arrays = {"content": self.content.numpy()}
+        for kind, scales in enumerate(self.scales):
+            arrays |= {f"{kind}.{name}": value for name, value in scales._asdict().items()}
+            arrays[f"{kind}.degrees"] = self.degrees[kind].numpy()
+            for number, block in enumerate(self.blocks[kind]):
+                arrays[f"{kind}.{number}.projection"] = block.projection.numpy()
+                arrays[f"{kind}.{number}.mean"] = block.mean.numpy()
+        return settings, arrays
+
+    @classmethod
+    def from_state(cls, settings: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> "Encoder":
+        def block(place: str, path: list[int], of_identities: bool, unit_rows: bool) -> PathBlock:
+            fitted = (torch.tensor(arrays[f"{place}.{name}"]) for name in ("projection", "mean"))
+            return PathBlock(tuple(path), of_identities, unit_rows, *fitted)
+
+        num_types, kinds = settings["schema"]
+        types = range(num_types)
+        return cls(
+            settings["node_counts"],
+            settings["num_features"],
+            Schema(num_types, tuple(Relation(*kind) for kind in kinds)),
+            tuple(settings["focus"]),
+            settings["reads_all"],
+            tuple(ColumnScales(*(arrays[f"{t}.{n}"] for n in ColumnScales._fields)) for t in types),
+            tuple(
+                tuple(block(f"{t}.{n}", *facts) for n, facts in enumerate(settings["blocks"][t]))
+                for t in types
+            ),
+            tuple(torch.tensor(arrays[f"{t}.degrees"]) for t in types),
+            torch.tensor(arrays["content"]),
+        )
+
+
+def _fit_blocks(
+    relations: Relations,
+    features: Sequence[Features],
+    scales: Sequence[ColumnScales],
+    kind: int,
+    hops: int,
+) -> tuple[PathBlock, ...]:
+    blocks = []
+    for path in paths_into(relations.schema, kind, hops):
+        end = end_of(relations.schema, kind, path)
+        if features[end].shape[1]:
+            blocks.append(PathBlock.fit(relations, path, features[end], scales[end].is_text))
+        if path:
+            blocks.append(PathBlock.fit(relations, path, None, unit_rows=True))
+    return tuple(block for block in blocks if len(block.mean))
+
+
+def _log_degrees(relations: Relations, kind: int) -> Tensor:
+    degrees = [relations.incidences[r].edge_degrees() for r in relations.schema.into(kind)]
+    return torch.stack(degrees, 1).log1p() if degrees else torch.empty(relations.counts[kind], 0)
+
+
+def _fit_content(paths: Tensor, width: int) -> Tensor:
+    rows = paths[:: -(-len(paths) // _ROWS_FOR_CONTENT)].float()
+    axes, spreads = principal_components(rows.matmul, rows.T.matmul, rows.shape[1], width)
+    # Half whitened, so that a few broad components do not drown what tells near nodes apart.
+    return F.pad(axes / spreads.clamp(min=0.05).sqrt(), (0, width - len(spreads)))
+
+
+def _spread(relations: Relations, anchor: int, content: Tensor) -> tuple[Tensor, ...]:
+    """Each further type is about what its neighbours are about."""
+    reached, kinds = {anchor: content}, relations.schema.kinds
+    while frontier := {kind.target for kind in kinds if kind.source in reached} - {*reached}:
+        means = {
+            target: [
+                kernels.aggregate(reached[kinds[r].source], relations.incidences[r])
+                for r in relations.schema.into(target)
+                if kinds[r].source in reached
+            ]
+            for target in sorted(frontier)
+        }
+        reached |= {target: F.normalize(sum(rest, one)) for target, (one, *rest) in means.items()}
+    return tuple(
+        reached[kind] if kind in reached else content.new_zeros(count, content.shape[1])
+        for kind, count in enumerate(relations.counts)
+    )

@@ -1,0 +1,79 @@
+"""A graph as the network reads it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .. import kernels
+from ..incidence import Incidence
+from ..relations import Relations
+from ..sampling import sample_members, sample_neighbourhood
+
+
+class SparseRows(NamedTuple):
+    """A sparse matrix, with each row as a hyperedge of its columns."""
+
+    incidence: Incidence
+    values: Tensor
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.incidence.num_edges, self.incidence.num_nodes
+
+    def t(self) -> "SparseRows":
+        return SparseRows(self.incidence.T, self.values)
+
+    def to(self, device: torch.device | str) -> "SparseRows":
+        return SparseRows(self.incidence.to(device), self.values.to(device))
+
+    def index_select(self, dim: int, rows: Tensor) -> "SparseRows":
+        assert dim == 0
+        found = sample_members(self.incidence, rows)
+        part = Incidence(torch.stack(found[:2]), self.shape[1], len(rows))
+        return SparseRows(part, self.values[found.positions])
+
+
+Features = Tensor | SparseRows
+
+
+def times(features: Features, matrix: Tensor) -> Tensor:
+    """`features @ matrix`, in the matrix's dtype."""
+    if isinstance(features, Tensor):
+        return features.to(matrix.dtype) @ matrix
+    return kernels.aggregate(matrix, features.incidence, features.values.to(matrix.dtype), "sum")
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """Made by an `Encoder`. The first three hold an entry for each type of node.
+
+    Attributes:
+        features: its own scaled features.
+        paths: its path features, block after block.
+        content: [n, width], what each node is about, in one space for all types.
+    """
+
+    features: tuple[Features, ...]
+    paths: tuple[Tensor, ...]
+    content: tuple[Tensor, ...]
+    relations: Relations
+
+    def to(self, device: torch.device | str) -> "Inputs":
+        return Inputs(
+            tuple(part.to(device) for part in self.features),
+            tuple(part.to(device) for part in self.paths),
+            tuple(part.to(device) for part in self.content),
+            self.relations.to(device),
+        )
+
+    def around(self, seeds: Tensor, hops: int, fanout: int | None) -> tuple[Tensor, "Inputs"]:
+        """The sorted nodes that `hops` layers need for the sorted `seeds`, and their inputs."""
+        nodes, relations = sample_neighbourhood(self.relations, seeds, hops, fanout)
+        by_type = self.relations.split(nodes)
+
+        def chosen(parts: tuple[Features, ...]) -> tuple:
+            return tuple(p.index_select(0, rows) for p, rows in zip(parts, by_type, strict=True))
+
+        return nodes, Inputs(*map(chosen, (self.features, self.paths, self.content)), relations)

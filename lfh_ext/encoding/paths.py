@@ -1,0 +1,108 @@
+"""Path features: means over a chain of relations, reduced to their principal components."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .. import kernels
+from ..relations import Relations, Schema
+from .components import principal_components
+from .inputs import Features, times
+
+MOST_PATHS, MOST_RELATIONS_READ = 12, 32
+"""For each type: its paths, and how many it may have if all are of one hop."""
+FEATURE_RANK, IDENTITY_RANK = 64, 32
+IDENTITY_WEIGHT = 0.6
+
+Path = tuple[int, ...]
+"""Relations, from the one into the start outwards."""
+
+
+def paths_into(schema: Schema, start: int, hops: int) -> list[Path]:
+    """Shortest first, and of equal ones those that return to the start's type."""
+    found: list[Path] = [()]
+    for hop in range(hops):
+        longer = [
+            (*path, relation)
+            for path in found
+            if len(path) == hop
+            for relation in schema.into(end_of(schema, start, path))
+        ]
+        longer.sort(key=lambda path: end_of(schema, start, path) != start)
+        found += longer[: max(0, MOST_PATHS - len(found)) if hop else MOST_RELATIONS_READ]
+    return found
+
+
+def end_of(schema: Schema, start: int, path: Sequence[int]) -> int:
+    return schema.kinds[path[-1]].source if path else start
+
+
+def along(relations: Relations, path: Sequence[int], x: Tensor) -> Tensor:
+    """From rows of the path's far end to their means at its start."""
+    for relation in reversed(path):
+        x = kernels.aggregate(x, relations.incidences[relation])
+    return x
+
+
+def _against(relations: Relations, path: Sequence[int], x: Tensor) -> Tensor:
+    """The transpose of `along`."""
+    for relation in path:
+        inc = relations.incidences[relation]
+        x = kernels.aggregate(x / inc.edge_degrees().clamp(min=1)[:, None], inc.T, reduce="sum")
+    return x
+
+
+class PathBlock(NamedTuple):
+    """One path's features: of what its far ends hold, or of which nodes they are."""
+
+    path: Path
+    of_identities: bool
+    unit_rows: bool
+    """Whether each row is brought to length 1. Otherwise rows have that length on average."""
+    projection: Tensor
+    """[the far end's features or nodes, r]"""
+    mean: Tensor
+
+    @classmethod
+    def fit(
+        cls, relations: Relations, path: Path, features: Features | None, unit_rows: bool
+    ) -> "PathBlock":
+        """Without the far end's `features`, each of its nodes is a feature."""
+
+        def forward(matrix: Tensor) -> Tensor:
+            return along(relations, path, matrix if features is None else times(features, matrix))
+
+        def backward(rows: Tensor) -> Tensor:
+            rows = _against(relations, path, rows)
+            return rows if features is None else times(features.t(), rows)
+
+        if features is None:
+            columns, rank = relations.incidences[path[-1]].num_nodes, IDENTITY_RANK
+        else:
+            columns, rank = features.shape[1], FEATURE_RANK
+        projection, spreads = principal_components(forward, backward, columns, rank)
+        if unit_rows:
+            projection *= spreads  # In text, the leading components are the topics.
+        rows = forward(projection)
+        mean = rows.mean(0)
+        length = (rows - mean).square().sum(1).mean().sqrt()
+        return cls(path, features is None, unit_rows, projection / length, mean / length)
+
+    @property
+    def weight(self) -> float:
+        return IDENTITY_WEIGHT if self.of_identities else 1.0
+
+    def apply(self, relations: Relations, features: Features, known: Tensor | None) -> Tensor:
+        """`known` is where the far end's fitted nodes now stand; other nodes have no identity."""
+        if not self.of_identities:
+            ends = times(features, self.projection)
+        elif known is None:
+            ends = self.projection
+        else:
+            ends = torch.zeros(features.shape[0], len(self.mean))
+            ends[known[known >= 0]] = self.projection[known >= 0]
+        rows = along(relations, self.path, ends) - self.mean
+        return F.normalize(rows, eps=1e-4) if self.unit_rows else rows

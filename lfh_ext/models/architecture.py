@@ -1,0 +1,83 @@
+"""What shape the network has."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any, Literal
+
+FUSIONS = ("relational", "gcn", "gat", "hgt", "pchgn", "none")
+
+_CHOICES = {"model": ("lfh", "fusion"), "fusion": FUSIONS, "attention": ("own", "all")}
+_POSITIVE = ("width", "heads", "candidates", "steps", "error_weight", "hypergraph_layers")
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """docs/model.md explains each field, and how it departs from the paper."""
+
+    model: Literal["lfh", "fusion"] = "lfh"
+    fusion: str = "relational"
+    width: int = 64
+    hops: int | None = None
+    layers: int | None = None
+    heads: int = 4
+    dropout: float = 0.0
+    label_votes: bool = True
+    candidates: int | Literal["all"] = 10
+    candidate_sets: Sequence[Sequence[str]] | None = None
+    steps: int = 3
+    error_weight: float = 0.2
+    norm_weight: float = 0.2
+    attention: Literal["own", "all"] = "own"
+    typed_attention: bool = True
+    hypergraph_layers: int = 1
+    residual: bool = True
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise ValueError(f"{name} is {getattr(self, name)!r}; expected one of {choices}")
+        for name in _POSITIVE:
+            value = getattr(self, name)
+            if (name, value) != ("candidates", "all") and not value > 0:
+                raise ValueError(f"{name} is {value}; expected more than 0")
+        if min(self.path_hops, self.fusion_layers) < 0:
+            raise ValueError(f"hops is {self.hops} and layers {self.layers}; expected 0 or more")
+        if self.fusion == "none" and (self.hops or self.layers):
+            raise ValueError("fusion 'none' reads no edges, so it takes neither hops nor layers")
+        if self.candidate_sets is not None:
+            sets = tuple((one,) if isinstance(one, str) else tuple(one) for one in self.candidate_sets)
+            if not sets or not all(sets):
+                raise ValueError(f"candidate_sets is {sets}; expected one or more types in each")
+            object.__setattr__(self, "candidate_sets", sets)
+
+    @classmethod
+    def paper(cls, **changes: Any) -> "Architecture":
+        """The paper's settings, to go with `Schedule.paper()`."""
+        settings: dict[str, Any] = {
+            "fusion": "pchgn",
+            "width": 256,
+            "dropout": 0.3,
+            "label_votes": False,
+            "error_weight": 0.2,
+            "attention": "all",
+            "residual": False,
+        }
+        return cls(**settings | changes)
+
+    @property
+    def path_hops(self) -> int:
+        return (3 if self.fusion == "relational" else 0) if self.hops is None else self.hops
+
+    @property
+    def fusion_layers(self) -> int:
+        usual = 0 if self.fusion in ("relational", "none") else 2
+        return usual if self.layers is None else self.layers
+
+    def sets_among(self, types: Sequence[str]) -> list[tuple[int, ...]]:
+        """Each candidate set's types, by number."""
+        sets = self.candidate_sets or [(name,) for name in types]
+        for name in (name for names in sets for name in names if name not in types):
+            nearest = "".join(f"; did you mean {m!r}?" for m in get_close_matches(name, types, 1))
+            raise ValueError(f"candidate_sets names {name!r}; the types are {types}{nearest}")
+        return [tuple(sorted({types.index(name) for name in names})) for names in sets]

@@ -1,0 +1,55 @@
+"""Eqs. 4-15: one round of building hyperedges and attending over them."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ..nn import Candidates, HyperedgeConstruction, HyperedgeUpdate, Hypergraph, TypedAttention
+from .architecture import Architecture
+
+import os
+class HypergraphLayer(nn.Module):
+    """All nodes' embeddings [N, D] -> the masters' new ones [m, D], and their hypergraph."""
+
+    def __init__(self, architecture: Architecture, node_types: int, sets: int) -> None:
+        super().__init__()
+        self.architecture = arch = architecture
+        self.construction = HyperedgeConstruction(
+            arch.width, sets, arch.steps, arch.error_weight, arch.norm_weight
+        )
+        self.update = HyperedgeUpdate()
+        types = (node_types, sets) if arch.typed_attention else (1, 1)
+        self.attention = TypedAttention(arch.width, arch.heads, *types)
+        self.gain = nn.Parameter(torch.tensor(float(os.environ.get("GAIN", 0.5)))) if arch.residual else None
+
+    def forward(
+        self, x: Tensor, candidates: Candidates, node_counts: tuple[int, ...]
+    ) -> tuple[Tensor, Hypergraph]:
+        hypergraph, masters = self.construction(x, candidates), candidates.masters.nodes
+        attended = self.attention(*self._attention_inputs(x, hypergraph, node_counts))
+        if self.architecture.attention == "all":
+            attended = attended.index_select(0, masters)
+        if self.gain is None:
+            return attended, hypergraph
+        return torch.lerp(x.index_select(0, masters), attended, self.gain), hypergraph
+
+    def attention_weights(
+        self, x: Tensor, hypergraph: Hypergraph, node_counts: tuple[int, ...]
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Eq. 13: each attending node, the hyperedge, and their weights [n, H]."""
+        inputs = self._attention_inputs(x, hypergraph, node_counts)
+        (nodes, edges), weights = inputs[2].hyperedge_index, self.attention.weights(*inputs)
+        if self.architecture.attention == "own":
+            return hypergraph.candidates.masters.nodes[nodes], edges, weights
+        return nodes[inputs[4]], edges[inputs[4]], weights[inputs[4]]
+
+    def _attention_inputs(
+        self, x: Tensor, hypergraph: Hypergraph, node_counts: tuple[int, ...]
+    ) -> tuple[Any, ...]:
+        candidates, weight = hypergraph.candidates, hypergraph.weight
+        edges = self.update(x, candidates.incidence, weight)
+        if self.architecture.attention == "all":
+            return x, edges, candidates.incidence, node_counts, weight > 0
+        masters, counts = candidates.masters
+        return x.index_select(0, masters), edges, candidates.own, counts

@@ -1,0 +1,44 @@
+"""The points of largest inner product with each query: exactly, or from a FAISS index."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_SIMILARITIES_AT_ONCE = {"cpu": 2**21, "cuda": 2**27}
+PAIRS_FOR_A_POINT = 20_000
+"""Indexing a point costs about as much as this many exact comparisons, and a query half that."""
+_LINKS, _BUILD_BREADTH, _SEARCH_BREADTH = 16, 40, 32
+
+
+@torch.no_grad()
+def nearest(queries: Tensor, points: Tensor, count: int) -> Tensor:
+    """[len(queries), count] numbers of points, nearest first, by whichever search is the faster.
+    An approximate search gives -1 where it found too few."""
+    pairs, indexed = len(queries) * len(points), len(points) + len(queries) / 2
+    if points.is_cpu and pairs > PAIRS_FOR_A_POINT * indexed:
+        return approximate_nearest(queries, points, count)
+    block = max(64, _SIMILARITIES_AT_ONCE.get(points.device.type, 2**24) // len(points))
+    out = torch.empty((len(queries), count), dtype=torch.long, device=points.device)
+    for part, found in zip(queries.split(block), out.split(block), strict=True):
+        found.copy_((part @ points.T).topk(count).indices)
+    return out
+
+
+def approximate_nearest(queries: Tensor, points: Tensor, count: int) -> Tensor:
+    """By a hierarchical navigable small-world graph."""
+    import faiss
+
+    def array(rows: Tensor) -> Any:
+        return rows.detach().float().contiguous().numpy()
+
+    index = faiss.IndexHNSWFlat(points.shape[1], _LINKS, faiss.METRIC_INNER_PRODUCT)
+    index.hnsw.efConstruction, index.hnsw.efSearch = _BUILD_BREADTH, max(_SEARCH_BREADTH, 2 * count)
+    threads = torch.get_num_threads()
+    # Threads would insert in a different order each time, and one seed must give one result.
+    faiss.omp_set_num_threads(1)
+    try:
+        index.add(array(points))
+    finally:
+        faiss.omp_set_num_threads(threads)
+    return torch.from_numpy(index.search(array(queries), count)[1])

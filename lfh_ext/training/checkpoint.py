@@ -1,0 +1,51 @@
+"""Lets a run that was killed go on, to the result that it would have had."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .. import _store
+from .._files import Location
+from . import processes
+
+KIND = "checkpoint"
+
+
+class Checkpoint:
+    """The first process alone reads and writes it.
+
+    Args:
+        settings, tensors: all that the result depends on. Another run's checkpoint is refused.
+
+    Attributes:
+        facts, state: what was saved last; empty for a new run.
+    """
+
+    def __init__(self, folder: Location | None, settings: Any, tensors: Iterable[Tensor]) -> None:
+        self._folder, self._run = (Path(folder) if folder and processes.is_first() else None), ""
+        facts, arrays = {}, {}  # type: dict[str, Any], dict[str, Any]
+        if self._folder is not None:
+            digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
+            for tensor in tensors:
+                digest.update(tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy())
+            self._run = digest.hexdigest()
+            if _store.exists(self._folder, KIND):
+                facts, arrays = _store.load(self._folder, KIND)
+            if facts.pop("run", self._run) != self._run:
+                raise ValueError(
+                    f"{folder} holds an unfinished run with other data or settings; repeat its "
+                    "command to resume it, choose another folder, or replace it with --overwrite"
+                )
+        self.facts, arrays = processes.from_first((facts, arrays))
+        self.state = {name: torch.tensor(array) for name, array in arrays.items()}
+
+    def save(self, state: dict[str, Tensor], **facts: Any) -> None:
+        self.facts |= facts
+        if self._folder is not None:
+            arrays = {name: value.cpu().numpy() for name, value in state.items()}
+            _store.save(self._folder, KIND, self.facts | {"run": self._run}, arrays)

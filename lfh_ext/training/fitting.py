@@ -1,0 +1,142 @@
+"""What both tasks do once they have examples: choose batches and the prior, and then train."""
+
+from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from .. import __version__
+from .._files import Location
+from ..encoding import Encoder, Inputs
+from ..graph import Graph
+from ..models import LFH, Architecture, fit_encoder
+from . import memory, processes
+from .checkpoint import Checkpoint
+from .feeds import Feed, SampledFeed, WholeFeed
+from .learner import Learner
+from .loop import Epoch, best_of, fit
+from .objective import Examples, Scorer
+from .schedule import Schedule
+
+PRIORS = (3.0, 1.0, 0.1)
+_MOST_EXAMPLES_FOR_TRIALS = 20_000
+"""With more, the prior hardly matters."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What to call as training goes on."""
+
+    on_epoch: Callable[[Epoch], None] = lambda epoch: None
+    on_trial_epoch: Callable[[Epoch], None] = lambda epoch: None
+    on_note: Callable[[str], None] = lambda text: None
+    """Told of mini-batches, and of resuming."""
+    on_phase: Callable[[str], None] = lambda name: None
+    """Told as each of "encoding", "training" and "prediction" begins."""
+
+
+@dataclass
+class Fitting:
+    """Call `encode`, and then `train`."""
+
+    architecture: Architecture
+    schedule: Schedule
+    seed: int
+    device: torch.device
+    module: nn.Module | None
+    folder: Location | None
+    progress: Progress
+    encoder: Encoder = field(init=False)
+    inputs: Inputs = field(init=False)
+
+    def encode(self, graph: Graph, focus: Sequence[int] | None, seeds: int) -> None:
+        """`focus` is the types that are predicted, and `seeds` the nodes in the examples."""
+        predicted = graph.num_nodes if focus is None else sum(graph.counts[t] for t in focus)
+        needed = memory.estimate(graph, predicted, seeds, self.architecture)
+        memory.refuse_unless_it_fits(needed)
+        self._graph, self._full_batch_bytes = graph, sum(needed)
+        self.progress.on_phase("encoding")
+        self.encoder, self.inputs = fit_encoder(
+            graph, focus, self.architecture, self.module is not None
+        )
+
+    def fresh_model(self, outputs: int, **changes: Any) -> LFH:
+        with self._own_generator():
+            torch.manual_seed(self.seed)
+            architecture = replace(self.architecture, **changes)
+            return LFH(self.encoder, outputs, architecture, deepcopy(self.module)).to(self.device)
+
+    def train(self, train: Examples, val: Examples) -> tuple[Scorer, dict[str, Any]]:
+        """The trained scorer, and facts of the run."""
+        settings = [asdict(self.architecture), asdict(self.schedule), self.seed, __version__]
+        checkpoint = Checkpoint(self.folder, settings, self._identity(train, val))
+        facts = checkpoint.facts
+        if facts:
+            self.progress.on_note(f"Resuming after epoch {len(facts.get('history', []))}")
+        schedule = Schedule(**facts["schedule"]) if facts else self._with_batches(len(train.nodes))
+
+        def learner(prior: float, **changes: Any) -> Learner:
+            model = self.fresh_model(train.votes.shape[2], **changes)
+            feed: Feed
+            if schedule.batch_size is None:
+                feed = WholeFeed(model, self.inputs, train, val)
+            else:
+                feed = SampledFeed(model, self.inputs, train, val, schedule)
+            scorer = Scorer(model, train.votes.shape[1]).to(self.device)
+            return Learner(scorer, feed, schedule, prior / len(train.nodes))
+
+        def trial_loss(prior: float) -> float:
+            trial = learner(prior, model="fusion")
+            return best_of(fit(trial, schedule, self.seed, self.progress.on_trial_epoch)).val_loss
+
+        self.progress.on_phase("training")
+        with self._own_generator():
+            prior = schedule.prior
+            if prior is None:
+                few = len(train.nodes) <= _MOST_EXAMPLES_FOR_TRIALS
+                prior = min(PRIORS, key=trial_loss) if few else PRIORS[1]
+            facts["schedule"] = asdict(replace(schedule, prior=prior))
+            final = learner(prior)
+            history = fit(final, schedule, self.seed, self.progress.on_epoch, checkpoint)
+        self.progress.on_phase("prediction")
+        return final.scorer, {
+            "best_epoch": best_of(history).number,
+            "epochs": len(history),
+            "settings": asdict(self.architecture) | facts["schedule"],
+            "seed": self.seed,
+            "device": str(self.device),
+            "processes": processes.count(),
+            "version": __version__,
+            "history": [epoch._asdict() for epoch in history],
+        }
+
+    def _with_batches(self, examples: int) -> Schedule:
+        schedule, room = self.schedule, processes.from_first(memory.memory_of(self.device))
+        if schedule.batch_size is not None:
+            return schedule
+        if self._full_batch_bytes > room / 4:
+            self.progress.on_note(
+                f"Training in mini-batches of {memory.AUTOMATIC_BATCH_SIZE:,}: a full batch would "
+                f"need about {memory.gigabytes(self._full_batch_bytes)}, which is over a quarter "
+                f"of the {memory.gigabytes(room)} of memory"
+            )
+            return replace(schedule, batch_size=memory.AUTOMATIC_BATCH_SIZE)
+        shared_out = processes.count() > 1
+        return replace(schedule, batch_size=examples, fanout=None) if shared_out else schedule
+
+    def _identity(self, train: Examples, val: Examples) -> Iterator[Tensor]:
+        """Raw data alone: what is computed from it may differ in its last bits on another run."""
+        graph = self._graph
+        if graph.features.layout == torch.strided:
+            yield graph.features
+        else:
+            entries = graph.features.to_sparse_coo().coalesce()
+            yield from (entries.indices(), entries.values())
+        yield from (torch.tensor(graph.counts), graph.edge_index, *train[:2], *val[:2])
+        yield from (part for part in (graph.edge_type, graph.measurements) if part is not None)
+
+    def _own_generator(self) -> Any:
+        return torch.random.fork_rng([self.device] if self.device.type == "cuda" else [])

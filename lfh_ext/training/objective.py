@@ -1,0 +1,68 @@
+"""What is learned: labels of nodes, or of pairs of nodes."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from ..encoding import Inputs
+from ..models import LFH
+from ..nn import Candidates
+
+import os
+_VOTE_RATE = float(os.environ.get("VR", 3))
+
+
+class Examples(NamedTuple):
+    nodes: Tensor
+    """[n, 1], or for links [n, 2]."""
+    labels: Tensor
+    """Classes [n]; or 0 and 1 [n, C], for several labels or for links."""
+    weights: Tensor
+    """[n], 1 on average."""
+    votes: Tensor
+    """[n, paths, C], as `label_votes` gives them."""
+
+    def take(self, rows: Tensor) -> "Examples":
+        return Examples(*(part[rows] for part in self))
+
+    def to(self, device: torch.device) -> "Examples":
+        return Examples(*(part.to(device) for part in self))
+
+
+class Batch(NamedTuple):
+    inputs: Inputs
+    candidates: Candidates | None
+    examples: Examples
+    """Its nodes are rows of the model's output."""
+
+
+class Scorer(nn.Module):
+    """LFH with what its task adds: the Hadamard product of a pair, and a weight for each vote."""
+
+    def __init__(self, model: LFH, vote_paths: int = 0) -> None:
+        super().__init__()
+        self.model = model
+        self.vote_weights = nn.Parameter(torch.zeros(vote_paths, 1), vote_paths > 0)
+
+    def logits(self, embeddings: Tensor, votes: Tensor) -> Tensor:
+        """`embeddings` are [n, 1 or 2, D]."""
+        first, *others = embeddings.unbind(1)
+        logits = self.model.classifier(first * others[0] if others else first)
+        if not len(self.vote_weights):
+            return logits
+        return logits.add((votes * self.vote_weights).sum(1), alpha=_VOTE_RATE)
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
+        """Each example's logits, and the reconstruction loss of its nodes."""
+        _, embeddings, hypergraph = self.model(batch.inputs, batch.candidates)
+        nodes, votes = batch.examples.nodes, batch.examples.votes
+        logits = self.logits(_rows(embeddings, nodes), votes)
+        return logits, hypergraph and _rows(hypergraph.losses, nodes).mean(1)
+
+
+def _rows(values: Tensor, nodes: Tensor) -> Tensor:
+    """Of torch's two ways to gather, each has a gradient in a fixed order on one device alone."""
+    if values.is_cuda:
+        return values[nodes]
+    return values.index_select(0, nodes.flatten()).unflatten(0, nodes.shape)

@@ -1,0 +1,77 @@
+"""The processes that torchrun has started. Without it there is one, and nothing is sent."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from .. import _native
+
+T = TypeVar("T")
+
+
+@contextmanager
+def joined(name: torch.device | str) -> Iterator[torch.device]:
+    """Joins the other processes, unless the caller has. Gives this one's device."""
+    joins = int(os.environ.get("WORLD_SIZE", 1)) > 1 and not _is_joined()
+    device = _usable(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if joins and name == "cuda" else name)
+    if not joins:
+        yield device
+        return
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield device
+    except RuntimeError as error:
+        if not isinstance(error, dist.DistError) and "gloo" not in str(error):
+            raise
+        raise ConnectionError("another process has stopped; run the same again to resume") from error
+    finally:
+        dist.destroy_process_group()
+
+
+def count() -> int:
+    return dist.get_world_size() if _is_joined() else 1
+
+
+def rank() -> int:
+    return dist.get_rank() if _is_joined() else 0
+
+
+def is_first() -> bool:
+    """Whether this process writes the outputs. It is known before they have joined."""
+    return int(os.environ.get("RANK", rank())) == 0
+
+
+def summed(values: Tensor) -> Tensor:
+    if count() > 1:
+        dist.all_reduce(values)
+    return values
+
+
+def from_first(value: T) -> T:
+    """The first process's value."""
+    box = [value]
+    if count() > 1:
+        dist.broadcast_object_list(box)
+    return box[0]
+
+
+def _is_joined() -> bool:
+    return dist.is_available() and dist.is_initialized()
+
+
+def _usable(name: torch.device | str) -> torch.device:
+    try:
+        probe = torch.zeros(1, device=name)
+        probe.item()
+        if _native.on_gpu(probe):
+            _native.require_cuda_build()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ValueError(f"device {name} cannot be used: {str(error).splitlines()[0]}") from None
+    return probe.device
