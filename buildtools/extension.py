@@ -17,6 +17,7 @@ MODULE = "_lfh_ext"
 SOURCES = Path(__file__).resolve().parents[1] / "csrc"
 LANGUAGE = ["-std=c++17", f"-I{SOURCES}"]
 SHARED = ["-fPIC", "-fvisibility=hidden"]
+HOST_FOLDERS = ["host", "sampling", "features"]
 AVX2 = ["-mavx2", "-mfma", "-mf16c"]
 X86_SETS = {"avx2": AVX2, "avx512": [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]}
 
@@ -25,7 +26,8 @@ def host_units(module: str, compiler: Sequence[str], defines: Sequence[str]) -> 
     """The bindings, and what is built once whatever the back ends."""
     python = [f"-I{pybind11.get_include()}", f"-I{sysconfig.get_path('include')}"]
     bindings = [*compiler, *python, f"-DLFH_MODULE={module}", *defines]
-    return [Unit("bindings", SOURCES / "bindings.cpp", bindings), *units_of("host/*.cpp", compiler)]
+    rest = [unit for folder in HOST_FOLDERS for unit in units_of(f"{folder}/*.cpp", compiler)]
+    return [Unit("bindings", SOURCES / "bindings.cpp", bindings), *rest]
 
 
 def units_of(pattern: str, command: Sequence[str], prefix: str = "") -> list[Unit]:

@@ -1,0 +1,60 @@
+// Distinct negatives that are never an observed or excluded group.
+//
+// Each method and size has its own numbered stream of attempts. Threads make the attempts, and
+// they are accepted in order, so the result does not depend on the number of threads.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "sampling/expansion.h"
+
+namespace lfh::sampling {
+
+enum class Method { kUniform, kSized, kMotif, kClique };
+
+class NegativeSampler {
+ public:
+  // Uniform and sized negatives come from `nodes`. `expected` negatives get room at once.
+  NegativeSampler(ListsView observed, ListsView excluded, int32_t num_nodes, Span nodes,
+                  int64_t expected, int64_t pair_budget, uint64_t seed);
+
+  // The number of distinct members of each observed group.
+  const std::vector<int32_t>& observed_sizes() const { return observed_sizes_; }
+
+  // Tries for a negative of each size, and sets `found`. Returns how many members those have.
+  int64_t draw(Method method, Span sizes, bool* found, int threads);
+
+  // Writes what the last `draw` found as an index [2, members], numbering them from 0.
+  void write(int64_t* index) const;
+
+ private:
+  struct Stream {
+    uint64_t attempts = 0;
+    int64_t found = 0;
+    bool exhausted = false;
+    Lists fresh;  // Of the last draw.
+  };
+
+  void extend(Method method, int32_t size, int64_t wanted, int threads);
+  template <class Propose>
+  void accept(Stream& stream, uint64_t seed, int32_t width, int64_t wanted, int threads,
+              const Propose& propose);
+  const Expansion& expansion();
+
+  const int32_t num_nodes_;
+  const std::vector<int32_t> nodes_;
+  const int64_t pair_budget_;
+  const uint64_t seed_;
+  FingerprintSet taken_;
+  Lists distinct_;
+  std::vector<int32_t> observed_sizes_;
+  std::vector<int64_t> forbidden_of_size_;
+  std::optional<Expansion> expansion_;
+  std::optional<Lists> groups_of_size_;
+  std::map<std::pair<Method, int32_t>, Stream> streams_;
+  std::vector<Span> drawn_;
+  int64_t drawn_members_ = 0;
+};
+
+}  // namespace lfh::sampling
