@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from . import hyperlink
 from .info import info
 from .train import train
 
@@ -15,6 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(train)
+app.add_typer(hyperlink.app, name="hyperlink")
 app.command()(info)
 
 

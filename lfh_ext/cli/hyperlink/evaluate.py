@@ -1,0 +1,106 @@
+"""`lfh hyperlink evaluate`."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from secrets import token_hex
+from time import strftime
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from . import options
+
+if TYPE_CHECKING:
+    from ...hyperlink import Estimate, Evaluation
+
+
+class By(StrEnum):
+    time = "time"
+    random = "random"
+
+
+def evaluate(
+    data: options.Data,
+    predictor: Annotated[
+        list[str] | None, Option(help="May be repeated; by default every one.")
+    ] = None,
+    sampler: Annotated[
+        list[str] | None,
+        Option(help="sized, motif, clique or a mixture; may be repeated. By default the last two."),
+    ] = None,
+    split: Annotated[By | None, Option(help="By time, where there are times.")] = None,
+    test: Annotated[float, Option(help="The share of distinct groups to hold out.")] = 0.2,
+    ratio: Annotated[float, Option(help="Negatives for each positive.")] = 1,
+    queries: Annotated[int, Option(min=0, help="Test groups to complete, at most.")] = 2000,
+    degree_above: Annotated[
+        int | None, Option(min=0, metavar="K", help="Keep only nodes in more than K groups.")
+    ] = None,
+    seed: options.Seed = 0,
+    out: Annotated[Path | None, Option(help="By default a fresh folder under runs/.")] = None,
+    overwrite: options.Overwrite = False,
+    group: options.Group = None,
+    member: options.Member = None,
+    time: options.Time = None,
+    separator: options.Separator = None,
+    in_order: options.InOrder = False,
+) -> None:
+    """Print predictors against samplers on held-out groups, and save JSON and plots."""
+    from ... import hyperlink
+    from ...hyperlink.evaluation import HARD_SAMPLERS
+    from ...hyperlink.report import RECORD, check_folder
+
+    out = out or Path("runs", f"{strftime('%Y%m%d-%H%M%S')}-{token_hex(3)}")
+    check_folder(out, overwrite)
+    log = options.read_log(data, group, member, time, separator, in_order)
+    inc, times = log.incidence, log.times
+    if degree_above is not None:
+        inc, kept = hyperlink.reduce_by_degree(inc, degree_above)
+        times = None if times is None else times[kept.numpy()]
+    by: Any = split and split.value
+    try:
+        parts = hyperlink.split(inc, times, by=by, test=test, seed=seed)
+    except ValueError as error:
+        raise ValueError(f"{data}: {error}") from None
+    evaluation = hyperlink.evaluate(
+        parts,
+        predictor or list(hyperlink.PREDICTORS),
+        [options.method_of(text) for text in sampler or HARD_SAMPLERS],
+        features=log.features,
+        ratio=ratio,
+        queries=queries,
+        seed=seed,
+        on_start=lambda name: print(f"fitting {name}", file=sys.stderr, flush=True),
+    )
+    print(f"{data}: {inc.num_edges:,} groups of {inc.num_nodes:,} nodes")
+    _report(evaluation)
+    hyperlink.save_report(out, evaluation, parts, overwrite)
+    print(f"Wrote {RECORD} and plots to {out}")
+
+
+def _report(evaluation: "Evaluation") -> None:
+    facts = evaluation.protocol
+    print(
+        f"Split {'by time' if facts['split'] == 'time' else 'at random'}: "
+        f"{facts['past_rows']:,} in the past, and {facts['positives']:,} new groups to predict "
+        f"({facts['share_left_out']:.1%} of the new left out for an unseen member)\n"
+    )
+    rows = [["predictor", *(f"AUC, {name}" for name in evaluation.samplers), "hits at 10"]]
+    for name, result in evaluation.predictors.items():
+        estimates = [*map(result.auc.get, evaluation.samplers), result.hits_at_10]
+        rows.append([name, *map(_shown, estimates)])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    print(f"\nIn brackets, 95% intervals. Hits are of {facts['queries']:,} hidden members.")
+    for name, counts in evaluation.samplers.items():
+        line = f"{name}: {counts['positives']:,} positives, {counts['negatives']:,} negatives"
+        sizes = ", ".join(map(str, counts["sizes_left_out"]))
+        print(line + (f"; too few negatives, so left out, of size {sizes}" if sizes else ""))
+    for name, result in evaluation.predictors.items():
+        if result.refusal:
+            print(f"{name} did not run: {result.refusal}")
+
+
+def _shown(estimate: "Estimate | None") -> str:
+    return "-" if estimate is None else "{:.3f} [{:.3f}, {:.3f}]".format(*estimate)

@@ -1,0 +1,58 @@
+"""The arguments that the commands share."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from ...data import NamedHypergraph
+
+_READING = "Reading DATA"
+Data = Annotated[
+    Path,
+    Argument(
+        help="A log of groups: a text file, a table, Benson's files, HIF or a dataset's name."
+    ),
+]
+Group = Annotated[str | None, Option(help="A table's column of groups.", rich_help_panel=_READING)]
+Member = Annotated[str | None, Option(help="Its column of members.", rich_help_panel=_READING)]
+Time = Annotated[str | None, Option(help="Its column of times.", rich_help_panel=_READING)]
+Separator = Annotated[
+    str | None, Option(help="Between members; by default inferred.", rich_help_panel=_READING)
+]
+InOrder = Annotated[
+    bool,
+    Option("--in-order", help="No times, but the oldest come first.", rich_help_panel=_READING),
+]
+Seed = Annotated[int, Option(min=0, max=2**63 - 1, metavar="S", help="Of all that is random.")]
+Out = Annotated[Path | None, Option(help="A CSV file; by default the standard output.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace what an earlier run wrote.")]
+
+
+def read_log(
+    data: Path,
+    group: str | None,
+    member: str | None,
+    time: str | None,
+    separator: str | None,
+    in_order: bool = False,
+) -> "NamedHypergraph":
+    import numpy as np
+
+    from ...data import read_groups
+
+    log = read_groups(data, group=group, member=member, time=time, separator=separator)
+    if in_order and log.times is not None:
+        raise ValueError(f"--in-order is for a log without times, but {data} has them")
+    return replace(log, times=np.arange(log.incidence.num_edges)) if in_order else log
+
+
+def method_of(text: str) -> dict[str, float]:
+    """From `motif`, or a mixture such as `motif,clique` or `motif=2,clique=1`."""
+    parts = [part.partition("=") for part in text.split(",")]
+    try:
+        return {name.strip().lower(): float(share or 1) for name, _, share in parts}
+    except ValueError:
+        raise ValueError(f"the sampler is {text!r}; expected NAME or NAME=SHARE,...") from None

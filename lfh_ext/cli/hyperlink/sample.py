@@ -1,0 +1,56 @@
+"""`lfh hyperlink sample`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from . import options
+
+
+def sample(
+    data: options.Data,
+    method: Annotated[
+        str, Option(help="uniform, sized, motif, clique, or a mixture such as motif=2,clique=1.")
+    ] = "motif",
+    count: Annotated[int | None, Option(min=0, help="By default one for each group.")] = None,
+    size: Annotated[int | None, Option(help="By default drawn from the groups' sizes.")] = None,
+    exclude: Annotated[Path | None, Option(help="Further groups to avoid, one a line.")] = None,
+    allow_fewer: Annotated[
+        bool, Option("--allow-fewer", help="Where too few exist, write those.")
+    ] = False,
+    seed: options.Seed = 0,
+    out: options.Out = None,
+    overwrite: options.Overwrite = False,
+    group: options.Group = None,
+    member: options.Member = None,
+    time: options.Time = None,
+    separator: options.Separator = None,
+) -> None:
+    """Write negatives, one a line: groups that could have formed and did not."""
+    import sys
+
+    import numpy as np
+
+    from ... import hyperlink
+    from ...data import read_candidates
+    from . import output
+
+    output.check_output(out, overwrite, data, exclude)
+    log = options.read_log(data, group, member, time, separator)
+    inc, sizes = log.incidence, None
+    if size is not None:
+        if not 1 <= size <= inc.num_nodes:
+            raise ValueError(f"--size is {size}; expected 1 to {inc.num_nodes:,}, the nodes in all")
+        count, sizes = None, np.broadcast_to(size, inc.num_edges if count is None else count)
+    excluded = None if exclude is None else read_candidates(exclude, log, separator)
+    try:
+        negatives = hyperlink.sample_negatives(
+            inc, options.method_of(method), count, sizes=sizes, exclude=excluded, seed=seed
+        )
+    except hyperlink.TooFewNegatives as shortage:
+        if not allow_fewer:
+            raise ValueError(f"{shortage} (--allow-fewer writes those)") from None
+        print(shortage, file=sys.stderr)
+        negatives = shortage.found
+    output.emit(output.group_lines(negatives, log.node_ids), out)

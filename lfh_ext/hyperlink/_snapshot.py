@@ -1,0 +1,180 @@
+"""What a log says about its nodes, pairs, triples and groups at its end."""
+
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+
+from .. import _native
+from ._groups import Groups, Lists, node_keys
+from ._log import Log
+from ._tallies import (
+    DISTINCT,
+    FAST,
+    LAST,
+    NEW_SLOW,
+    SHARED,
+    SLOW,
+    Tallies,
+    group_columns,
+    list_subsets,
+    tally,
+)
+
+# Pairs and triples are tallied in groups of up to so many members, and the latest so many of them.
+_PAIR_LIMITS, _TRIPLE_LIMITS = (256, 10_000_000), (32, 5_000_000)
+_SCANNED_GROUPS = 100
+
+
+def unit_rows(x: np.ndarray) -> np.ndarray:
+    return x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-20)
+
+
+class Snapshot:
+    """Each part is worked out when it is first needed."""
+
+    def __init__(self, log: Log) -> None:
+        numbers, firsts = log.numbering
+        columns = group_columns(numbers, firsts, log.rows.sizes[firsts], log.timed)
+        order = np.argsort(columns[:, LAST] if log.timed else log.rows.keys[firsts], kind="stable")
+        self.groups, self.columns = log.rows[firsts[order]], columns[order]
+        """The distinct groups, the latest last, and their tallies' columns."""
+        self.timed, self.num_nodes = log.timed, log.rows.num_nodes
+        self.keys = node_keys(np.arange(self.num_nodes))
+        self.nodes = tally(self.groups.members, self.groups.owners, self.num_nodes, self.columns)
+
+    @cached_property
+    def exact(self) -> Tallies:
+        """Of sets that were a whole group."""
+        return Tallies(self.groups.keys, np.arange(len(self.groups)), self.columns)
+
+    @cached_property
+    def nearly(self) -> Tallies:
+        """Of sets that were a group but for one member."""
+        owners = self.groups.owners
+        keys = self.groups.keys[owners] - self.keys[self.groups.members]
+        return Tallies(keys, owners, self.columns)
+
+    @cached_property
+    def triples(self) -> Tallies:
+        nodes, owners = list_subsets(self.groups, 3, *_TRIPLE_LIMITS)
+        return Tallies(self.keys[nodes].sum(axis=1), owners, self.columns)
+
+    @cached_property
+    def _pairs(self) -> tuple[Tallies, np.ndarray]:
+        nodes, owners = list_subsets(self.groups, 2, *_PAIR_LIMITS)
+        pairs = Tallies(self.keys[nodes[:, 0]] + self.keys[nodes[:, 1]], owners, self.columns)
+        return pairs, nodes[pairs.firsts]
+
+    @property
+    def pairs(self) -> Tallies:
+        return self._pairs[0]
+
+    @property
+    def pair_nodes(self) -> np.ndarray:
+        """[pairs, 2], in the order of their tallies."""
+        return self._pairs[1]
+
+    @cached_property
+    def _graph(self) -> csr_array:
+        """The clique expansion. An entry is the number of its pair."""
+        ends = self.pair_nodes.T
+        numbers = np.tile(np.arange(ends.shape[1], dtype=np.int32), 2)
+        return csr_array((numbers, (ends.ravel(), ends[::-1].ravel())), (self.num_nodes,) * 2)
+
+    @property
+    def _neighbours(self) -> Lists:
+        return self._graph.indptr, self._graph.indices
+
+    @cached_property
+    def degrees(self) -> np.ndarray:
+        """Each node's number of neighbours."""
+        return np.diff(self._graph.indptr).astype(np.float32)
+
+    def adjacency(self, pair_weights: np.ndarray) -> csr_array:
+        return csr_array(
+            (pair_weights[self._graph.data], *self._neighbours[::-1]), self._graph.shape
+        )
+
+    @cached_property
+    def affinity(self) -> csr_array:
+        """log(1 + 10 x the recency-weighted co-occurrence) of each pair."""
+        return self.adjacency(np.log1p(10 * self.pairs.rows[:, SLOW]))
+
+    @cached_property
+    def _channels(self) -> np.ndarray:
+        """Each entry's weight in eight kinds of common-neighbour count."""
+        graph, rows = self._graph, self.pairs.rows
+        values = np.ones((graph.nnz, 8), np.float32)  # The plain count.
+        values[:, 1] = self.degrees[graph.indices] ** -0.5  # Resource allocation.
+        weights = (
+            np.log1p(10 * rows[:, SLOW]),
+            np.sqrt(rows[:, FAST]),
+            rows[:, NEW_SLOW],
+            rows[:, SHARED],
+        )
+        owners = np.repeat(np.arange(self.num_nodes, dtype=np.int32), np.diff(graph.indptr))
+        for channel, weight in enumerate(weights, 2):  # Cosines.
+            weight = weight[graph.data]
+            lengths = np.sqrt(np.bincount(owners, weight**2)).astype(np.float32)
+            values[:, channel] = weight / lengths[owners]
+        for channel, column in ((6, SLOW), (7, DISTINCT)):  # Two steps of a symmetric walk.
+            totals = self.nodes[:, column]
+            values[:, channel] = rows[graph.data, column] / np.sqrt(
+                totals[owners] * totals[graph.indices]
+            )
+        return values
+
+    def shared_neighbours(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return _native.extension.shared_neighbours(
+            self._neighbours, self._channels, first, second, torch.get_num_threads()
+        )
+
+    @cached_property
+    def embeddings(self) -> np.ndarray:
+        """[N, 2, width]: random vectors after 2 and 5 steps of a walk. Near nodes get alike."""
+        width = int(np.clip(2**24 // max(self.num_nodes, 1), 8, 64))
+        x = np.random.default_rng(0).standard_normal((self.num_nodes, width), np.float32)
+        walk = self.adjacency(np.sqrt(self.pairs.rows[:, SHARED]))
+        shares = self.degrees / max(self.degrees.sum(), 1)
+        kept = []
+        for step in range(1, 6):
+            x = unit_rows(walk @ x)
+            x = unit_rows(x - (shares @ x) * (self.degrees > 0)[:, None])
+            if step in (2, 5):
+                kept.append(x)
+        return np.stack(kept, axis=1)
+
+    @cached_property
+    def _overlap_inputs(self) -> tuple[Lists, Lists, np.ndarray]:
+        of_node = self.groups.matrix(bool).tocsc()
+        weights = np.sqrt(self.columns[:, [SLOW, FAST]], order="C")
+        return self.groups.lists, (of_node.indptr, of_node.indices), weights
+
+    def overlaps(self, members: np.ndarray) -> np.ndarray:
+        """How each row of `members` overlaps the latest groups of its nodes."""
+        offsets = np.arange(len(members) + 1, dtype=np.int32) * members.shape[1]
+        return _native.extension.overlaps(
+            *self._overlap_inputs,
+            (offsets, members.ravel()),
+            _SCANNED_GROUPS,
+            torch.get_num_threads(),
+        )
+
+    @cached_property
+    def popular(self) -> np.ndarray:
+        """Every node, those in most new groups of late first."""
+        return np.argsort(-self.nodes[:, NEW_SLOW], kind="stable").astype(np.int32)
+
+    def shortlist(self, partial: Groups, width: int) -> tuple[np.ndarray, np.ndarray]:
+        """Likely further members [C, width], padded with -1, and their strengths [C, width, 2]."""
+        return _native.extension.shortlist(
+            self._neighbours,
+            self.affinity.data,
+            partial.lists,
+            self.popular,
+            (2 * width + 2) // 3,
+            width,
+            torch.get_num_threads(),
+        )

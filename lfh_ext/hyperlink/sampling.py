@@ -1,0 +1,175 @@
+"""Negatives: groups that could have formed and did not."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import torch
+
+from .. import _native
+from .._memory import empty
+from ..incidence import Incidence
+from . import _checks
+from ._groups import lists_of
+
+METHODS = ("uniform", "sized", "motif", "clique")
+"""From the easiest to the hardest."""
+MOST_MEMBERS = 500_000_000
+"""Of all the negatives of one call."""
+MOST_UNIFORM_MEMBERS = 50_000_000
+"""The same for uniform negatives, each of which holds half of all nodes."""
+# The clique expansion lists this many ordered pairs, and this many more for each incidence.
+_LISTED_PAIRS, _LISTED_PAIRS_FOR_EACH = 1 << 22, 32
+
+Method = str | Mapping[str, float]
+
+
+class TooFewNegatives(ValueError):
+    """The sampler ran out. `found` holds the negatives that it did find, in order."""
+
+    def __init__(self, message: str, found: Incidence) -> None:
+        super().__init__(message)
+        self.found = found
+
+    def __reduce__(self) -> tuple[type, tuple[str, Incidence]]:
+        return TooFewNegatives, (str(self), self.found)
+
+
+def sample_negatives(
+    inc: Incidence,
+    method: Method,
+    count: int | None = None,
+    *,
+    sizes: Any = None,
+    exclude: Incidence | None = None,
+    seed: int = 0,
+    seen_only: bool = False,
+) -> Incidence:
+    """Distinct groups, none of them in `inc` or `exclude`; the same at any thread count.
+
+    Args:
+        method: "uniform", "sized", "motif" or "clique", or a mixture as {method: share}.
+        count: how many, with sizes drawn from those of `inc`. By default as many as it has.
+        sizes: in place of `count`, the size of each.
+        seen_only: uniform and sized negatives leave out the nodes that are in no group.
+
+    Raises:
+        TooFewNegatives: with those that were found.
+    """
+    inc, shares, seed = _checks.incidence("inc", inc), shares_of(method), _checks.seed(seed)
+    exclude = Incidence.from_groups([]) if exclude is None else exclude
+    excluded = lists_of(_checks.incidence("exclude", exclude))
+    num_nodes = max(inc.num_nodes, int(excluded[1].max(initial=-1)) + 1)
+    nodes = np.arange(inc.num_nodes, dtype=np.int32)
+    nodes = nodes[inc.node_degrees().numpy() > 0] if seen_only else nodes
+    if sizes is None:
+        count = _checks.integer("count", inc.num_edges if count is None else count, 0, MOST_MEMBERS)
+        _check_total(count * inc.nnz // max(inc.num_edges, 1), MOST_MEMBERS)
+        _check_total(int(count * shares.get("uniform", 0) * len(nodes) / 2), MOST_UNIFORM_MEMBERS)
+    elif count is not None:
+        raise ValueError("both count and sizes are given; expected one of them")
+    elif "uniform" in shares:
+        raise ValueError("sizes are given, but a uniform negative's size is random")
+    else:
+        sizes = _checks.integers("sizes", sizes, 1, inc.num_nodes)
+        count = len(sizes)
+        _check_total(int(sizes.sum()), MOST_MEMBERS)
+
+    pair_budget = _LISTED_PAIRS + _LISTED_PAIRS_FOR_EACH * inc.nnz
+    sampler = _native.extension.NegativeSampler(
+        lists_of(inc), excluded, num_nodes, nodes, count, pair_budget, seed
+    )
+    slots, rng = _Slots(sampler, count), np.random.default_rng(seed)
+    for name, places in _deal(shares, count, rng):
+        if name == "uniform":
+            slots.draw(name, places, np.zeros(len(places), np.int32))
+        elif sizes is not None:
+            slots.draw(name, places, sizes[places])
+        else:
+            slots.draw_any_sizes(name, places, rng)
+    found = slots.incidence(inc.num_nodes)
+    if found.num_edges < count:
+        raise TooFewNegatives(
+            f"found only {found.num_edges:,} of {count:,} {' and '.join(shares)} negatives; "
+            "no more exist, or they are too rare to find",
+            found,
+        )
+    return found
+
+
+def available_negatives(inc: Incidence, method: Method, count: Any = None, **how: Any) -> Incidence:
+    """As `sample_negatives`, but takes as many as exist."""
+    try:
+        return sample_negatives(inc, method, count, **how)
+    except TooFewNegatives as shortage:
+        return shortage.found
+
+
+def shares_of(method: Method) -> dict[str, float]:
+    """A method or mixture as shares above 0 that sum to 1, the hardest method first."""
+    given = {method: 1.0} if isinstance(method, str) else method
+    if not isinstance(given, Mapping):
+        raise TypeError(f"method is a {type(method).__name__}; expected a name or {{name: share}}")
+    for name, share in given.items():
+        if name not in METHODS:
+            raise ValueError(f"method is {name!r}; expected one of {', '.join(METHODS)}")
+        if not isinstance(share, Real):
+            raise TypeError(f"the share of {name} is {share!r}; expected a number")
+        if not 0 <= float(share) < np.inf:
+            raise ValueError(f"the share of {name} is {share}; expected 0 or more")
+    if not (total := sum(given.values())):
+        raise ValueError(f"method is {dict(given)}; expected a share above 0")
+    return {name: given[name] / total for name in reversed(METHODS) if given.get(name)}
+
+
+def _check_total(members: int, limit: int) -> None:
+    if members > limit:
+        raise ValueError(f"the negatives would hold {members:,} members; the limit is {limit:,}")
+
+
+def _deal(
+    shares: dict[str, float], count: int, rng: np.random.Generator
+) -> list[tuple[str, np.ndarray]]:
+    """Which negatives each method makes."""
+    places = rng.permutation(count) if len(shares) > 1 else np.arange(count)
+    ends = np.round(np.cumsum(list(shares.values())) * count).astype(int)
+    return list(zip(shares, np.split(places, ends[:-1]), strict=True))
+
+
+class _Slots:
+    """Collects negatives, each for its place in the result."""
+
+    def __init__(self, sampler: Any, count: int) -> None:
+        self.sampler, self.count = sampler, count
+        self.parts: list[tuple[torch.Tensor, np.ndarray]] = []
+
+    def draw(self, method: str, places: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        found, members = self.sampler.draw(METHODS.index(method), sizes, torch.get_num_threads())
+        index = empty(torch.empty(0, dtype=torch.int64), (2, members))
+        self.sampler.write(index)
+        self.parts.append((index, places if found.all() else places[found]))
+        return found
+
+    def draw_any_sizes(self, method: str, places: np.ndarray, rng: np.random.Generator) -> None:
+        """Sizes are the observed groups'. One that runs out is redrawn from the others."""
+        choices = self.sampler.observed_sizes()
+        choices = choices[choices >= (1 if method == "sized" else 2)]
+        while len(places) and len(choices):
+            sizes = choices[rng.integers(len(choices), size=len(places))]
+            missing = ~self.draw(method, places, sizes)
+            if not missing.any():
+                return
+            places, choices = places[missing], choices[~np.isin(choices, sizes[missing])]
+
+    def incidence(self, num_nodes: int) -> Incidence:
+        if len(self.parts) == 1 and (np.diff(self.parts[0][1]) > 0).all():
+            return Incidence(self.parts[0][0], num_nodes, len(self.parts[0][1]))
+        filled = np.zeros(self.count, bool)
+        for _, places in self.parts:
+            filled[places] = True
+        numbers = np.cumsum(filled) - 1
+        for index, places in self.parts:
+            index[1] = torch.from_numpy(numbers[places][index[1].numpy()])
+        indices = [torch.empty(2, 0, dtype=torch.int64), *(index for index, _ in self.parts)]
+        return Incidence(torch.cat(indices, dim=1), num_nodes, int(filled.sum()))

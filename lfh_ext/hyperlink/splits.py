@@ -1,0 +1,139 @@
+"""Splits of a log into a past and the new groups that follow it."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..incidence import Incidence
+from . import _checks
+from ._groups import Groups
+from ._log import Log, seen_in
+from .sampling import Method, available_negatives, shares_of
+
+FEWEST_GROUPS = 5
+MOST_NEGATIVES_FOR_EACH = 1000
+
+
+class Negatives(NamedTuple):
+    """No group is in two of them."""
+
+    test: Incidence
+    validation: Incidence
+    train: Incidence
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Fit on `past` and `times`, and nothing else. Node ids are the log's."""
+
+    past: Incidence
+    """Its rows, repeats included."""
+    times: np.ndarray | None
+    """Theirs, if the split is by time."""
+    validation: Incidence
+    test: Incidence
+    """Distinct groups of two or more that the past does not hold."""
+    left_out: float
+    """The share of held-out groups dropped for a member that the past has not seen."""
+    held_out: Incidence
+    """Every row that is not in the past. Negatives avoid them, and nothing else may look."""
+
+    def negatives(
+        self, method: Method, ratio: float = 1, *, train: bool = False, seed: int = 0
+    ) -> Negatives:
+        """About `ratio` for each positive and of its size, as far as they exist.
+
+        They come from the past's nodes and structure, and none is a group of the log. With
+        `train`, the past's distinct groups get theirs too, from what the others leave.
+        """
+        if not 0 < ratio <= MOST_NEGATIVES_FOR_EACH:
+            raise ValueError(f"ratio is {ratio}; expected above 0, up to {MOST_NEGATIVES_FOR_EACH}")
+        seed, is_uniform = _checks.seed(seed), "uniform" in shares_of(method)
+        taken, found = [Groups.of(self.held_out)], []
+        wanted = [Groups.of(self.test).sizes, Groups.of(self.validation).sizes]
+        wanted.append(Groups.of(self.past).distinct().sizes if train else np.zeros(0, int))
+        for part, own in enumerate(wanted):
+            counts = np.ceil(np.bincount(own[own >= 2]) * ratio).astype(int)
+            sizes = np.repeat(np.arange(len(counts)), counts)
+            negatives = Incidence.from_groups([], self.past.num_nodes)
+            if len(sizes):
+                negatives = available_negatives(
+                    self.past,
+                    method,
+                    len(sizes) if is_uniform else None,
+                    sizes=None if is_uniform else sizes,
+                    exclude=Groups.join(taken).incidence(),
+                    seed=seed ^ (part << 60),
+                    seen_only=True,
+                )
+            found.append(negatives)
+            taken.append(Groups.of(negatives))
+        return Negatives(*found)
+
+
+def split(
+    inc: Incidence,
+    times: Any = None,
+    *,
+    by: Literal["time", "random"] | None = None,
+    test: float = 0.2,
+    validation: float = 0.0,
+    seed: int = 0,
+    keep_unseen: bool = False,
+) -> Split:
+    """Holds out shares of the distinct groups of two or more, with all their repeats.
+
+    Args:
+        by: "time", the default with `times`, holds out the groups that first appear last. Ties
+            keep the order given.
+        keep_unseen: keeps held-out groups that have a member whom the past has not seen.
+    """
+    by = ("random" if times is None else "time") if by is None else by
+    if by not in ("time", "random"):
+        raise ValueError(f"by is {by!r}; expected 'time' or 'random'")
+    if by == "time" and times is None:
+        raise ValueError("a split by time needs times, and there are none")
+    if not (test > 0 and validation >= 0 and test + validation < 1):
+        raise ValueError(
+            f"test is {test} and validation {validation}; expected shares that leave a past"
+        )
+    rng = np.random.default_rng(_checks.seed(seed))
+    log = Log.of(inc, times if by == "time" else None)
+    debuts = log.debuts if log.timed else rng.permutation(log.debuts)
+    # Rounded first, as 1 - 0.2 - 0.2 falls just short of 0.6.
+    start, middle = (int(round(len(debuts) * (1 - s), 6)) for s in (test + validation, test))
+    if len(debuts) < FEWEST_GROUPS or not start or middle == len(debuts):
+        raise ValueError(
+            f"too few groups to split: {len(debuts)} distinct of two or more members; "
+            f"expected {FEWEST_GROUPS} or more, and one or more on each side"
+        )
+    visible = log.rows_before(debuts[start:])
+    past = log.rows[visible]
+    parts = [log.rows[debuts[start:middle]], log.rows[debuts[middle:]]]
+    parts = parts if keep_unseen else [part[seen_in(past, part)] for part in parts]
+    return Split(
+        past=past.incidence(),
+        times=np.sort(_checks.vector("times", times))[visible] if log.timed else None,
+        validation=parts[0].incidence(),
+        test=parts[1].incidence(),
+        left_out=1 - sum(map(len, parts)) / (len(debuts) - start),
+        held_out=log.rows[~visible].incidence(),
+    )
+
+
+def reduce_by_degree(inc: Incidence, above: int = 16) -> tuple[Incidence, Tensor]:
+    """Keeps the nodes that are in more than `above` groups, and groups left with two or more.
+
+    Returns them under the same node ids, and the numbers of the groups kept, to index times by.
+    """
+    groups = Groups.of(inc)
+    matrix = groups.matrix()
+    matrix.data *= (groups.degrees() > _checks.integer("above", above, 0, 2**62))[groups.members]
+    matrix = matrix.copy()
+    matrix.eliminate_zeros()
+    reduced = Groups.from_matrix(matrix)
+    kept = np.flatnonzero(reduced.sizes >= 2)
+    return reduced[kept].incidence(), torch.from_numpy(kept)
