@@ -9,7 +9,11 @@ namespace lfh::sampling {
 namespace {
 
 constexpr int64_t kPrefetchDistance = 16;
-constexpr int64_t kLongestRound = 1 << 13, kStepsInRound = 1 << 21, kTasksInRound = 32;
+constexpr int32_t kShort = 6;
+constexpr int64_t kGroupsAtOnce = 1 << 10;
+constexpr int64_t kLongestRound = 1 << 16, kStepsInRound = 1 << 22, kTasksInRound = 32;
+// Waking threads costs more than it saves below this, above all on a busy machine.
+constexpr int64_t kStepsWorthThreads = 1 << 17;
 
 // When a stream counts as exhausted.
 class Patience {
@@ -62,11 +66,11 @@ NegativeSampler::NegativeSampler(ListsView observed, ListsView excluded, int32_t
   distinct_.offsets.reserve(observed.count + 1);
   distinct_.items.reserve(observed.offsets[observed.count]);
   std::vector<int64_t> last_group(num_nodes, -1);
-  std::vector<uint64_t> keys(kLongestRound);
+  std::vector<uint64_t> keys(kGroupsAtOnce);
   const int64_t total = observed.count + excluded.count;
   Lists block;
-  for (int64_t first = 0; first < total; first += kLongestRound) {
-    const int64_t count = std::min(kLongestRound, total - first);
+  for (int64_t first = 0; first < total; first += kGroupsAtOnce) {
+    const int64_t count = std::min(kGroupsAtOnce, total - first);
     block.offsets.resize(1), block.items.clear();
     for (int64_t place = 0; place < count; ++place) {
       const int64_t group = first + place;
@@ -98,41 +102,51 @@ const Expansion& NegativeSampler::expansion() {
 
 int64_t NegativeSampler::draw(Method method, Span sizes, bool* found, int threads) {
   const int64_t end = sizes.size ? *std::max_element(sizes.begin(), sizes.end()) + int64_t{1} : 0;
-  std::vector<int64_t> wanted(end), used(end);
-  std::vector<const Lists*> fresh(end);
-  for (const int32_t size : sizes) ++wanted[size];
+  std::vector<int64_t> counts(end);
+  for (const int32_t size : sizes) ++counts[size];
   taken_.make_room(sizes.size);
+  fresh_.assign(end, {}), drawn_members_ = 0;
   for (int64_t size = 0; size < end; ++size) {
-    if (!wanted[size]) continue;
-    extend(method, size, wanted[size], threads);
-    fresh[size] = &streams_[{method, size}].fresh;
+    if (!counts[size]) continue;
+    const int64_t& total = streams_[{method, size}].found;
+    const int64_t before = total;
+    extend(method, size, counts[size], threads);
+    counts[size] = total - before;
+    drawn_members_ += fresh_[size].size() - counts[size];
   }
-  drawn_.clear(), drawn_.reserve(sizes.size), drawn_members_ = 0;
+  drawn_sizes_.clear(), drawn_sizes_.reserve(sizes.size);
   for (int64_t slot = 0; slot < sizes.size; ++slot) {
-    const int32_t size = sizes[slot];
-    found[slot] = used[size] < fresh[size]->count();
-    if (found[slot]) drawn_members_ += drawn_.emplace_back((*fresh[size])[used[size]++]).size;
+    found[slot] = counts[sizes[slot]]-- > 0;
+    if (found[slot]) drawn_sizes_.push_back(sizes[slot]);
   }
   return drawn_members_;
 }
 
 void NegativeSampler::write(int64_t* index) const {
-  int64_t place = 0;
-  for (size_t negative = 0; negative < drawn_.size(); ++negative) {
-    for (const int32_t node : drawn_[negative]) {
-      index[place] = node;
-      index[drawn_members_ + place++] = negative;
-    }
+  std::vector<const int32_t*> next;
+  for (const auto& fresh : fresh_) next.push_back(fresh.data());
+  int64_t *nodes = index, *owners = index + drawn_members_, negative = 0;
+  const int64_t* const end = owners;
+  for (const int32_t asked : drawn_sizes_) {
+    const int32_t size = *next[asked];
+    const int32_t* members = next[asked] + 1;
+    const auto copy = [&](int32_t count) {
+      for (int32_t place = 0; place < count; ++place) {
+        nodes[place] = members[std::min(place, size - 1)], owners[place] = negative;
+      }
+    };
+    // A loop of one length is never mispredicted. The next negative overwrites the excess.
+    size <= kShort&& nodes + kShort <= end ? copy(kShort) : copy(size);
+    nodes += size, owners += size, next[asked] = members + size, ++negative;
   }
 }
 
 void NegativeSampler::extend(Method method, int32_t size, int64_t wanted, int threads) {
   Stream& stream = streams_[{method, size}];
-  stream.fresh = {};
   const uint64_t seed = mix(mix(seed_) + 4 * uint64_t(size) + static_cast<int>(method));
   const Span nodes{nodes_.data(), static_cast<int64_t>(nodes_.size())};
   const auto run = [&](int32_t width, const auto& propose) {
-    accept(stream, seed, width, wanted, threads, propose);
+    accept(stream, fresh_[size], seed, width, wanted, threads, propose);
   };
   if (method == Method::kUniform && nodes.size) {
     run(nodes.size, [&](Random& r, Draft& d) { return propose_uniform(nodes, r, d); });
@@ -164,19 +178,21 @@ void NegativeSampler::extend(Method method, int32_t size, int64_t wanted, int th
 }
 
 template <class Propose>
-void NegativeSampler::accept(Stream& stream, uint64_t seed, int32_t width, int64_t wanted,
-                             int threads, const Propose& propose) {
-  const int64_t longest = std::clamp<int64_t>(kStepsInRound / width, 1, kLongestRound);
+void NegativeSampler::accept(Stream& stream, std::vector<int32_t>& fresh, uint64_t seed,
+                             int32_t width, int64_t wanted, int threads, const Propose& propose) {
+  const int64_t longest =
+      std::clamp<int64_t>(kStepsInRound / width, 1, std::min(kLongestRound, wanted + 1024));
   const std::unique_ptr<int32_t[]> members(new int32_t[longest * width]);
   const std::unique_ptr<Attempt[]> attempts(new Attempt[longest + kPrefetchDistance]);
-  stream.fresh.offsets.reserve(wanted + 1), stream.fresh.items.reserve(wanted * width);
+  fresh.reserve(wanted * (width + 1));
   Patience patience;
-  int64_t round = std::min<int64_t>({longest, wanted, 16}), failures = 0;
+  int64_t round = std::min<int64_t>({longest, wanted, 16}), failures = 0, cost = width;
   while (wanted && !stream.exhausted) {
     const int64_t share = (round - 1) / kTasksInRound + 1;
-    const auto attempt_share = [&](int64_t task, void* scratch) {
-      for (int64_t at = task * share; at < std::min(round, (task + 1) * share); ++at) {
-        Random random(seed, stream.attempts + at);
+    const auto attempt_share = [&, width, seed, first = stream.attempts](int64_t task,
+                                                                         void* scratch) {
+      for (int64_t at = task * share, end = std::min(round, at + share); at < end; ++at) {
+        Random random(seed, first + at);
         Draft draft(&members[at * width], width, scratch);
         const int32_t size = propose(random, draft) ? draft.size : 0;
         uint64_t key = 0;
@@ -185,25 +201,28 @@ void NegativeSampler::accept(Stream& stream, uint64_t seed, int32_t width, int64
         attempts[at] = {key, size, int32_t(std::min<int64_t>(draft.steps + width, INT32_MAX))};
       }
     };
-    parallel_for((round - 1) / share + 1, round * width < 1024 ? 1 : threads,
+    parallel_for((round - 1) / share + 1, round * cost < kStepsWorthThreads ? 1 : threads,
                  Draft::scratch_bytes(width), attempt_share);
     std::fill_n(&attempts[round], kPrefetchDistance, Attempt{});
-    int64_t steps = 0;
+    int64_t steps = 0, filled = fresh.size();
+    fresh.resize(filled + std::min(round, wanted) * (width + 1));
     for (int64_t at = 0; at < round && wanted && !stream.exhausted; ++at, ++stream.attempts) {
       taken_.prefetch(attempts[at + kPrefetchDistance].key);
       const Attempt& attempt = attempts[at];
       steps += attempt.steps;
       if (attempt.size && taken_.insert(attempt.key)) {
-        stream.fresh.add_row({&members[at * width], attempt.size});
+        fresh[filled++] = attempt.size;
+        for (const int32_t node : Span{&members[at * width], attempt.size}) fresh[filled++] = node;
         --wanted, ++stream.found, patience.reward();
       } else {
         const int64_t known = stream.found + forbidden_of_size_[width];
         ++failures, stream.exhausted = patience.runs_out(attempt.steps, known);
       }
     }
+    fresh.resize(filled);
     // Rounds grow while attempts are cheap and many are still needed.
-    const int64_t affordable = round * kStepsInRound / steps + 1;
-    round = std::min({longest, 4 * round, affordable, wanted + failures / 8 + 1});
+    cost = steps / round + 1;
+    round = std::min({longest, 32 * round, kStepsInRound / cost + 1, wanted + failures / 8 + 1});
   }
 }
 

@@ -33,13 +33,13 @@ class NegativeSampler {
     uint64_t attempts = 0;
     int64_t found = 0;
     bool exhausted = false;
-    Lists fresh;  // Of the last draw.
   };
 
+  // Both append each negative's size and then its members to `fresh_[size]`.
   void extend(Method method, int32_t size, int64_t wanted, int threads);
   template <class Propose>
-  void accept(Stream& stream, uint64_t seed, int32_t width, int64_t wanted, int threads,
-              const Propose& propose);
+  void accept(Stream& stream, std::vector<int32_t>& fresh, uint64_t seed, int32_t width,
+              int64_t wanted, int threads, const Propose& propose);
   const Expansion& expansion();
 
   const int32_t num_nodes_;
@@ -53,7 +53,9 @@ class NegativeSampler {
   std::optional<Expansion> expansion_;
   std::optional<Lists> groups_of_size_;
   std::map<std::pair<Method, int32_t>, Stream> streams_;
-  std::vector<Span> drawn_;
+  // The last draw: its negatives by the size asked for, and those sizes in order.
+  std::vector<std::vector<int32_t>> fresh_;
+  std::vector<int32_t> drawn_sizes_;
   int64_t drawn_members_ = 0;
 };
 

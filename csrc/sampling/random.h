@@ -18,8 +18,14 @@ class Random {
  public:
   Random(uint64_t seed, uint64_t number) : state_(mix(seed + number * kGolden)) {}
 
-  uint64_t bits() { return mix(state_ += kGolden); }
-  int64_t below(int64_t bound) { return (static_cast<__uint128_t>(bits()) * bound) >> 64; }
+  // wyrand.
+  uint64_t bits() {
+    state_ += 0xa0761d6478bd642f;
+    const __uint128_t product = static_cast<__uint128_t>(state_) * (state_ ^ 0xe7037ed1a0b428db);
+    return static_cast<uint64_t>(product >> 64) ^ static_cast<uint64_t>(product);
+  }
+
+  int64_t below(uint64_t bound) { return (static_cast<__uint128_t>(bits()) * bound) >> 64; }
   double unit() { return (bits() >> 11) * 0x1p-53; }
 
  private:

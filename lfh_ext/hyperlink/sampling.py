@@ -80,12 +80,12 @@ def sample_negatives(
     sampler = _native.extension.NegativeSampler(
         lists_of(inc), excluded, num_nodes, nodes, count, pair_budget, seed
     )
-    slots, rng = _Slots(sampler, count), np.random.default_rng(seed)
+    slots, rng = _Slots(sampler, count, len(shares) > 1), np.random.default_rng(seed)
     for name, places in _deal(shares, count, rng):
         if name == "uniform":
             slots.draw(name, places, np.zeros(len(places), np.int32))
         elif sizes is not None:
-            slots.draw(name, places, sizes[places])
+            slots.draw(name, places, sizes[places] if len(shares) > 1 else sizes)
         else:
             slots.draw_any_sizes(name, places, rng)
     found = slots.incidence(inc.num_nodes)
@@ -140,8 +140,8 @@ def _deal(
 class _Slots:
     """Collects negatives, each for its place in the result."""
 
-    def __init__(self, sampler: Any, count: int) -> None:
-        self.sampler, self.count = sampler, count
+    def __init__(self, sampler: Any, count: int, mixed: bool) -> None:
+        self.sampler, self.count, self.mixed = sampler, count, mixed
         self.parts: list[tuple[torch.Tensor, np.ndarray]] = []
 
     def draw(self, method: str, places: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -163,7 +163,7 @@ class _Slots:
             places, choices = places[missing], choices[~np.isin(choices, sizes[missing])]
 
     def incidence(self, num_nodes: int) -> Incidence:
-        if len(self.parts) == 1 and (np.diff(self.parts[0][1]) > 0).all():
+        if len(self.parts) == 1 and not self.mixed:
             return Incidence(self.parts[0][0], num_nodes, len(self.parts[0][1]))
         filled = np.zeros(self.count, bool)
         for _, places in self.parts:
