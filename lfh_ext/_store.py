@@ -77,6 +77,11 @@ def remove(folder: Location, kind: str) -> None:
     _remove_tensors(folder, kind)
 
 
+def remove_stale(folder: Location, kind: str) -> None:
+    """After a save made elsewhere has been moved here: the tensors of the one that it replaced."""
+    _remove_tensors(folder, kind, keep=_record(Path(folder, f"{kind}.json"), kind)["tensors"])
+
+
 def _record(path: Path, kind: str) -> dict[str, Any]:
     try:
         record = json.loads(path.read_bytes())

@@ -12,7 +12,6 @@ from torch import Tensor
 
 from . import _blocks
 from ._indices import check_integers, check_named, check_nodes
-from .incidence import Incidence
 
 UNLABELLED = -1
 NO_LABELS = "no node has a label, so there is nothing to learn from"
@@ -24,23 +23,6 @@ class Split(NamedTuple):
     train: Tensor
     val: Tensor
     test: Tensor
-
-
-class SparseFeatures(NamedTuple):
-    """Each node as a hyperedge of its feature columns. The weights are `words + measurements`."""
-
-    incidence: Incidence
-    words: Tensor
-    measurements: Tensor
-
-
-class Neighbourhoods(NamedTuple):
-    """A hyperedge for each node and slot, node by node. Slot 0 holds the node itself, and each
-    other slot its neighbours under one relation."""
-
-    incidence: Incidence
-    slots: tuple[int, ...]
-    """How many slots a node of each type has."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -168,71 +150,6 @@ class Graph:
         edge_type = None if self.edge_type is None else self.edge_type.to(device)
         features, edge_index = self.features.to(device), self.edge_index.to(device)
         return replace(self, features=features, edge_index=edge_index, edge_type=edge_type)
-
-    @cached_property
-    def is_measurement(self) -> Tensor:
-        """[F]: `measurements`, or else the columns that hold several values and that most nodes
-        fill, in the types that use them."""
-        if self.measurements is not None:
-            return self.measurements.to(self.device)
-        entries = self.features.to_sparse_coo().coalesce()
-        filled = entries.values() != 0
-        (nodes, columns), values = entries.indices()[:, filled], entries.values()[filled]
-        width = self.features.shape[1]
-        least, most = (
-            values.new_zeros(width).scatter_reduce(0, columns, values, end, include_self=False)
-            for end in ("amin", "amax")
-        )
-        uses = (self.node_type[nodes] * width + columns).unique()
-        sizes = torch.tensor(self.counts, device=self.device)
-        users = sizes.new_zeros(width).index_add(0, uses % width, sizes[uses // width])
-        return (least < most) & (torch.bincount(columns, minlength=width) > users / 2)
-
-    @cached_property
-    def sparse_features(self) -> SparseFeatures:
-        inc, values = Incidence.from_sparse(self.features.to_sparse_coo())
-        is_measurement = self.is_measurement[inc.hyperedge_index[1]]
-        return SparseFeatures(inc.T, values * ~is_measurement, values * is_measurement)
-
-    @cached_property
-    def neighbourhoods(self) -> Neighbourhoods:
-        (sources, targets), relations = self._in_both_directions
-        # A relation is an edge type between one pair of node types; those into a type are adjacent.
-        types, into = len(self.counts), self.node_type[targets]
-        span = (int(relations.max()) + 1 if len(relations) else 1) * types
-        codes = into * span + relations * types + self.node_type[sources]
-        known, relation = codes.unique(return_inverse=True)
-        per_type = torch.bincount(known // span, minlength=types)
-        slots = (per_type + 1)[self.node_type]
-        first_slot = slots.cumsum(0) - slots
-        slot = 1 + relation - (per_type.cumsum(0) - per_type)[into]
-        nodes = torch.arange(self.num_nodes, device=self.device)
-        index = torch.stack(
-            [torch.cat([nodes, sources]), torch.cat([first_slot, first_slot[targets] + slot])]
-        )
-        incidence = Incidence(index, self.num_nodes, int(slots.sum()))
-        return Neighbourhoods(incidence, tuple((per_type + 1).tolist()))
-
-    @cached_property
-    def neighbours(self) -> list[tuple[Tensor, np.ndarray]]:
-        """For each type, pairs [2, E] of a node and its neighbour of that type, sorted by node,
-        with each node's offset into them on the host."""
-        index, _ = self._in_both_directions
-        index = index[:, index[0].argsort()]
-        parts = [index[:, self.node_type[index[1]] == kind] for kind in range(len(self.counts))]
-        nodes = np.arange(self.num_nodes + 1)
-        return [(pairs, np.searchsorted(pairs[0].cpu().numpy(), nodes)) for pairs in parts]
-
-    @cached_property
-    def _in_both_directions(self) -> tuple[Tensor, Tensor]:
-        """Edges and their types from 0 up. An implied reverse edge has a type of its own."""
-        index = self.edge_index.long()
-        given = torch.zeros_like(index[0]) if self.edge_type is None else self.edge_type
-        names, types = given.unique(return_inverse=True)
-        forward, backward = (a * self.num_nodes + b for a, b in (index, index.flip(0)))
-        one_way = ~torch.isin(backward, forward)
-        index = torch.cat([index, index.flip(0)[:, one_way]], dim=1)
-        return index, torch.cat([types, types[one_way] + len(names)])
 
     def _check_features(self) -> None:
         features = self.features

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from . import _native
 from ._rows import LIMIT
 from .graph import check_integers, check_nodes
 from .incidence import Incidence

@@ -6,6 +6,7 @@ import scipy.sparse
 import torch
 
 from lfh_ext import Graph
+from lfh_ext.relations import Relations
 
 NODES = {"paper": np.array([[1.0, 2], [3, 0]]), "author": 3, "venue": scipy.sparse.eye_array(1)}
 EDGES = {("author", "writes", "paper"): [[0, 2], [1, 0]], ("paper", "in", "venue"): [[1], [0]]}
@@ -31,9 +32,7 @@ def test_types_get_their_own_rows_and_columns():
 def test_no_features_no_edges_and_several_labels():
     graph = Graph.from_types({"a": 3, "b": 1}, {}, labels={"a": [[0, 0], [-1, -1], [1, 1]]})
     assert graph.features.shape == (4, 0)
-    assert graph.is_measurement.shape == (0,)
-    assert graph.sparse_features.incidence.nnz == 0
-    assert graph.neighbourhoods.slots == (1, 1)
+    assert Relations.of(graph).schema == (2, ())
     assert graph.is_multilabel
     assert graph.is_labelled.tolist() == [True, False, True, False]
 

@@ -1,115 +1,126 @@
 """`lfh train`."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-if TYPE_CHECKING:
-    from ..training import Epoch
+from .progress import shown
 
+Model = StrEnum("Model", ["lfh", "fusion"])
+Fusion = StrEnum("Fusion", ["relational", "gcn", "gat", "hgt", "pchgn", "none"])
+Task = StrEnum("Task", ["node", "link"])
+Protocol = StrEnum("Protocol", ["clean", "paper"])
+Preset = StrEnum("Preset", ["default", "paper"])
 
-class Model(StrEnum):
-    lfh = "lfh"
-    fusion = "fusion"
-
-
-class Task(StrEnum):
-    node = "node"
+OfTables = partial(Option, rich_help_panel="Columns of a table", metavar="COLUMN")
+OfModel = partial(Option, rich_help_panel="Model and training", case_sensitive=False)
+_SCORE_NAMES = {
+    "macro_f1": "macro-F1",
+    "micro_f1": "micro-F1",
+    "auc": "AUC",
+    "average_precision": "average precision",
+}
 
 
 def train(
     data: Annotated[
-        Path | None, Argument(help="An .npz graph. Without it, a small generated one.")
+        Path | None,
+        Argument(help="acm, dblp, imdb, a file or a folder. Without it, a small generated graph."),
     ] = None,
-    out: Annotated[Path | None, Option(help="By default a fresh folder under runs/.")] = None,
+    out: Annotated[
+        Path | None, Option(help="By default a fresh folder under runs/. A run cut short resumes.")
+    ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a run in --out.")] = False,
-    task: Annotated[Task, Option(help="What to predict.")] = Task.node,
-    model: Annotated[Model, Option(help="'fusion' has no hypergraph stage.")] = Model.lfh,
+    task: Annotated[Task, Option(help="Predict nodes' labels, or links.")] = Task.node,
     train_ratio: Annotated[
         float | None, Option(help="Split the labelled nodes R / 0.1 / the rest.", metavar="R")
     ] = None,
-    epochs: Annotated[int | None, Option(help="The most epochs to train for.")] = None,
+    protocol: Annotated[
+        Protocol | None, Option(help="For links. 'paper' is Table V's, which leaks.")
+    ] = None,
+    id_: Annotated[str | None, OfTables("--id", help="Each row's id.")] = None,
+    label: Annotated[str | None, OfTables(help="What to predict; empty where unknown.")] = None,
+    link: Annotated[
+        list[str] | None, OfTables(help="Its values become nodes; cites:paper links rows by id.")
+    ] = None,
+    text: Annotated[list[str] | None, OfTables(help="Read it as words.")] = None,
+    category: Annotated[list[str] | None, OfTables(help="Read it as categories.")] = None,
+    ignore: Annotated[list[str] | None, OfTables(help="Leave it out.")] = None,
+    split: Annotated[str | None, OfTables(help="Holds train, val or test.")] = None,
+    separator: Annotated[
+        str | None, OfTables(help="Between a cell's values; by default ; and |.", metavar="TEXT")
+    ] = None,
+    model: Annotated[Model, OfModel(help="'fusion' has no hypergraph stage.")] = Model.lfh,
+    fusion: Annotated[Fusion | None, OfModel(help="The pairwise network.")] = None,
+    preset: Annotated[Preset, OfModel(help="Our settings, or the paper's.")] = Preset.default,
+    width: Annotated[int | None, OfModel(help="Of the embeddings.")] = None,
+    epochs: Annotated[int | None, OfModel(help="The most epochs to train for.")] = None,
+    batch_size: Annotated[
+        int | None, OfModel(help="By default mini-batches only where memory needs them.")
+    ] = None,
     seed: Annotated[
-        int, Option(min=0, max=2**63 - 1, metavar="S", help="Of split and weights.")
+        int, OfModel(min=0, max=2**63 - 1, metavar="S", help="Of split and weights.")
     ] = 0,
-    device: Annotated[str, Option(help="cpu, cuda, cuda:1, ...")] = "cpu",
+    device: Annotated[str, OfModel(help="cpu, cuda, cuda:1, ...")] = "cpu",
 ) -> None:
-    """Train LFH on a graph, print its scores, and write metrics.json and predictions.csv."""
+    """Train LFH, print its scores, and write its predictions and the model."""
     from .. import training
-    from ..data import generate_graph, read_npz
+    from ..data import Dataset, ReadOptions, generate_graph, read_graph
     from ..models import Architecture
+    from ..training.processes import is_first
 
-    schedule = training.Schedule() if epochs is None else training.Schedule(epochs=epochs)
-    folder = training.RunFolder(out, overwrite)
-    graph = generate_graph() if data is None else read_npz(data)
-    nodes = ", ".join(f"{count:,} {name}" for name, count in graph.node_counts.items())
-    print(f"{data or 'No data given, so this is a generated graph'}: {nodes} nodes")
-    with _progress(schedule.epochs) as show:
-        run = training.train(
-            graph,
-            Architecture(model=model.value),
-            schedule,
-            train_ratio=train_ratio,
-            seed=seed,
-            device=device,
-            on_epoch=partial(show, "epoch"),
-            on_trial_epoch=partial(show, "choosing dropout, epoch"),
-        )
-    folder.save(run)
-    _report(run.metrics)
-    print(f"Wrote metrics.json and predictions.csv to {folder.path}")
-
-
-@contextmanager
-def _progress(epochs: int) -> Iterator[Callable[[str, "Epoch"], None]]:
-    """A bar on a terminal, and a line now and then in a log. Nothing shows before the first epoch,
-    so bad input leaves its one line alone."""
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
-
-    console = Console(stderr=True)
-    columns = (
-        "{task.fields[stage]}",
-        MofNCompleteColumn(),
-        BarColumn(),
-        TimeElapsedColumn(),
-        "{task.description}",
+    if (train_ratio if task == Task.link else protocol) is not None:
+        unused = "--train-ratio" if task == Task.link else "--protocol"
+        raise ValueError(f"{unused} is not for --task {task}")
+    is_paper, say = preset == Preset.paper, print if is_first() else lambda text: None
+    architecture = (Architecture.paper if is_paper else Architecture)(
+        **_given(model=model.value, fusion=fusion and fusion.value, width=width)
     )
-    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-    task = bar.add_task("", total=epochs, stage="")
+    schedule = (training.Schedule.paper if is_paper else training.Schedule)(
+        **_given(epochs=epochs, batch_size=batch_size)
+    )
+    folder = training.RunFolder(out, overwrite)
+    columns = (link or (), text or (), ignore or (), category or ())
+    options = ReadOptions(id_, label, *columns, separator, split)
+    dataset: Dataset = read_graph(generate_graph() if data is None else data, options)
+    nodes = ", ".join(f"{count:,} {name}" for name, count in dataset.graph.node_counts.items())
+    say(f"{data or 'No data given, so this is a generated graph'}: {nodes} nodes")
+    if dataset.account:
+        say(dataset.account)
+    with shown(schedule.epochs, quiet=not is_first()) as progress:
+        settings = {"seed": seed, "device": device, "checkpoints": folder, "progress": progress}
+        common: tuple[Any, ...] = (dataset, architecture, schedule)
+        run = (
+            training.train_links(*common, **_given(split=protocol and protocol.value, **settings))
+            if task == Task.link
+            else training.train(*common, **_given(train_ratio=train_ratio, **settings))
+        )
+    written = folder.save(run)
+    say(_summary(run.metrics))
+    say(f"Wrote {', '.join(n for n in written if not n.endswith('.safetensors'))} to {folder.path}")
 
-    def show(stage: str, epoch: "Epoch") -> None:
-        status = f"loss {epoch.loss:.3f}, validation accuracy {epoch.val_accuracy:.3f}"
-        if console.is_terminal:
-            bar.update(task, completed=epoch.number, description=status, stage=stage)
-            bar.start()
-        elif epoch.number == 1 or epoch.number % 20 == 0:
-            console.out(f"{stage} {epoch.number}/{epochs}: {status}")
 
-    try:
-        yield show
-    finally:
-        if console.is_terminal:
-            bar.stop()
+def _given(**settings: Any) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}
 
 
-def _report(metrics: dict[str, Any]) -> None:
-    print(f"Kept epoch {metrics['best_epoch']} of {metrics['epochs']} ({metrics['seconds']:.1f} s)")
+def _summary(metrics: dict[str, Any]) -> str:
+    lines = [
+        f"Kept epoch {metrics['best_epoch']} of {metrics['epochs']} ({metrics['seconds']:.1f} s)"
+    ]
+    if rebuilt := metrics.get("rebuilt_features"):
+        lines.append(f"Features rebuilt from the visible links: {', '.join(rebuilt)}")
     if selection := metrics["hypergraph"]:
-        print(
+        lines.append(
             f"Hyperedges: {selection['members_per_hyperedge']:.1f} members each, "
             f"{selection['member_share']:.0%} of their candidates"
         )
     for part, name in (("val", "validation"), ("test", "test")):
-        scores = metrics[part]
-        if scores is None:
-            print(f"{name:10}  no labelled nodes")
-        else:
-            print(
-                f"{name:10}  macro-F1 {scores['macro_f1']:.4f}  micro-F1 {scores['micro_f1']:.4f}"
-            )
+        scores = [
+            f"{_SCORE_NAMES[key]} {value:.4f}" for key, value in (metrics[part] or {}).items()
+        ]
+        lines.append(f"{name:10}  {'  '.join(scores) or 'no labelled nodes'}")
+    return "\n".join(lines)

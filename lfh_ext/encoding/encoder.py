@@ -61,7 +61,9 @@ class Encoder:
             fitted = _fit_blocks(relations, features, scales, kind, hops) if kind in focus else ()
             blocks.append(fitted)
             logs = _log_degrees(relations, kind)[:, : None if hops else 0]
-            degrees.append(torch.stack([logs.mean(0), (logs - logs.mean(0)).square().mean(0) ** 0.5]))
+            degrees.append(
+                torch.stack([logs.mean(0), (logs - logs.mean(0)).square().mean(0) ** 0.5])
+            )
         encoder = cls(
             dict(graph.node_counts),
             graph.features.shape[1],

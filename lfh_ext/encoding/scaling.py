@@ -37,7 +37,9 @@ class ColumnScales(NamedTuple):
         rows = _sample_of_rows(graph, kind)
         filled = np.bincount(rows.indices, minlength=rows.shape[1])
         # A sample of dense rows may miss a column that others fill.
-        columns = np.flatnonzero(filled) if rows.shape[0] == graph.counts[kind] else filled.argsort()
+        columns = (
+            np.flatnonzero(filled) if rows.shape[0] == graph.counts[kind] else filled.argsort()
+        )
         columns.sort()
         rows, filled = rows[:, columns], filled[columns]
         count, width = rows.shape

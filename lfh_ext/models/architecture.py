@@ -21,7 +21,7 @@ class Architecture:
     hops: int | None = None
     layers: int | None = None
     heads: int = 4
-    dropout: float = 0.0
+    dropout: float = 0.3
     label_votes: bool = True
     candidates: int | Literal["all"] = 10
     candidate_sets: Sequence[Sequence[str]] | None = None
@@ -46,7 +46,9 @@ class Architecture:
         if self.fusion == "none" and (self.hops or self.layers):
             raise ValueError("fusion 'none' reads no edges, so it takes neither hops nor layers")
         if self.candidate_sets is not None:
-            sets = tuple((one,) if isinstance(one, str) else tuple(one) for one in self.candidate_sets)
+            sets = tuple(
+                (one,) if isinstance(one, str) else tuple(one) for one in self.candidate_sets
+            )
             if not sets or not all(sets):
                 raise ValueError(f"candidate_sets is {sets}; expected one or more types in each")
             object.__setattr__(self, "candidate_sets", sets)
@@ -57,7 +59,6 @@ class Architecture:
         settings: dict[str, Any] = {
             "fusion": "pchgn",
             "width": 256,
-            "dropout": 0.3,
             "label_votes": False,
             "error_weight": 0.2,
             "attention": "all",

@@ -1,5 +1,6 @@
 """Eq. 3: initial embeddings from the pairwise graph."""
 
+import os
 from collections.abc import Sequence
 
 import torch
@@ -12,9 +13,8 @@ from ..nn import CrossRelationConv, GATConv, GCNConv, HGTConv, RelationalConv
 from ..relations import Relations, Schema
 from .architecture import Architecture
 
-import os
-_FEATURE_WEIGHT, _GATE_RATE = 0.5, float(os.environ.get("GR", 0.5))
-_CW = float(os.environ.get("CW", 1))
+_FEATURE_WEIGHT, _GATE_RATE = 0.5, float(os.environ.get("GR", 2))
+_CW = float(os.environ.get("CW", 0.3))
 
 
 class Fusion(nn.Module):

@@ -1,5 +1,6 @@
 """Eqs. 4-15: one round of building hyperedges and attending over them."""
 
+import os
 from typing import Any
 
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 from ..nn import Candidates, HyperedgeConstruction, HyperedgeUpdate, Hypergraph, TypedAttention
 from .architecture import Architecture
 
-import os
+
 class HypergraphLayer(nn.Module):
     """All nodes' embeddings [N, D] -> the masters' new ones [m, D], and their hypergraph."""
 
@@ -21,7 +22,11 @@ class HypergraphLayer(nn.Module):
         self.update = HyperedgeUpdate()
         types = (node_types, sets) if arch.typed_attention else (1, 1)
         self.attention = TypedAttention(arch.width, arch.heads, *types)
-        self.gain = nn.Parameter(torch.tensor(float(os.environ.get("GAIN", 0.5)))) if arch.residual else None
+        self.gain = (
+            nn.Parameter(torch.tensor(float(os.environ.get("GAIN", 0.5))))
+            if arch.residual
+            else None
+        )
 
     def forward(
         self, x: Tensor, candidates: Candidates, node_counts: tuple[int, ...]
@@ -48,7 +53,13 @@ class HypergraphLayer(nn.Module):
         self, x: Tensor, hypergraph: Hypergraph, node_counts: tuple[int, ...]
     ) -> tuple[Any, ...]:
         candidates, weight = hypergraph.candidates, hypergraph.weight
-        edges = self.update(x, candidates.incidence, weight)
+        if os.environ.get("DET") == "1":
+            weight = weight.detach()
+        if os.environ.get("DET") == "2":
+            weight, x0 = weight.detach(), x
+            edges = self.update(x.detach(), candidates.incidence, weight)
+        else:
+            edges = self.update(x, candidates.incidence, weight)
         if self.architecture.attention == "all":
             return x, edges, candidates.incidence, node_counts, weight > 0
         masters, counts = candidates.masters

@@ -2,13 +2,13 @@
 
 from .allset_attention import AllSetAttention
 from .allset_conv import AllSetConv
-from .candidates import Candidates
 from .candidate_search import CandidateSearch
+from .candidates import Candidates
 from .cross_relation_conv import CrossRelationConv
 from .gat_conv import GATConv
 from .gcn_conv import GCNConv
-from .hgt_conv import HGTConv
 from .hgnn_conv import HGNNConv, HGNNPConv
+from .hgt_conv import HGTConv
 from .hyperedge_construction import HyperedgeConstruction, Hypergraph
 from .hyperedge_update import HyperedgeUpdate
 from .hypergraph_conv import HypergraphConv
@@ -20,14 +20,14 @@ from .united_loss import UnitedLoss
 __all__ = [
     "AllSetAttention",
     "AllSetConv",
-    "Candidates",
     "CandidateSearch",
+    "Candidates",
     "CrossRelationConv",
     "GATConv",
     "GCNConv",
-    "HGTConv",
     "HGNNConv",
     "HGNNPConv",
+    "HGTConv",
     "HyperedgeConstruction",
     "HyperedgeUpdate",
     "Hypergraph",

@@ -69,7 +69,9 @@ class Candidates:
             masters = nodes
             if holders:
                 edges = sample_members(self.incidence.T, nodes, fanout).nodes
-                masters = torch.cat([nodes, self.masters.nodes[edges % self.table.shape[1]]]).unique()
+                masters = torch.cat(
+                    [nodes, self.masters.nodes[edges % self.table.shape[1]]]
+                ).unique()
             nodes = self.table[:, self.rows_of(masters)].unique().long()
         return masters, nodes
 

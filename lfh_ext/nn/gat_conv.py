@@ -23,6 +23,8 @@ class GATConv(nn.Module):
         inc, x = relations.with_loops, self.linear(x).unflatten(1, self.attention.shape[1:])
         receiving, sending = (x * self.attention[:, None]).sum(dim=3, keepdim=True)
         # (a, 1) . (1, b) = a + b: the kernel's gradient, unlike an index's, has a fixed order.
-        logits = kernels.scores(F.pad(receiving, (0, 1), value=1), F.pad(sending, (1, 0), value=1), inc)
+        logits = kernels.scores(
+            F.pad(receiving, (0, 1), value=1), F.pad(sending, (1, 0), value=1), inc
+        )
         weights = kernels.softmax(F.leaky_relu(logits, 0.2), inc)
         return kernels.aggregate(x, inc.T, weights, "sum").flatten(1)

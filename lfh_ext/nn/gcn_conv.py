@@ -16,4 +16,6 @@ class GCNConv(nn.Module):
 
     def forward(self, x: Tensor, relations: Relations) -> Tensor:
         scale = (relations.degrees + 1).to(x.dtype).rsqrt()[:, None]
-        return self.linear(kernels.aggregate(x * scale, relations.with_loops.T, None, "sum") * scale)
+        return self.linear(
+            kernels.aggregate(x * scale, relations.with_loops.T, None, "sum") * scale
+        )

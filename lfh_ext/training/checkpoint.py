@@ -4,45 +4,62 @@ import hashlib
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 
 from .. import _store
-from .._files import Location
 from . import processes
 
 KIND = "checkpoint"
+
+
+class Destination(Protocol):
+    """As a `RunFolder` is."""
+
+    path: Path
+    overwrite: bool
 
 
 class Checkpoint:
     """The first process alone reads and writes it.
 
     Args:
-        settings, tensors: all that the result depends on. Another run's checkpoint is refused.
+        settings, tensors: all that the result depends on. Another run's checkpoint is refused,
+            unless the folder may be overwritten.
 
     Attributes:
         facts, state: what was saved last; empty for a new run.
     """
 
-    def __init__(self, folder: Location | None, settings: Any, tensors: Iterable[Tensor]) -> None:
-        self._folder, self._run = (Path(folder) if folder and processes.is_first() else None), ""
+    def __init__(
+        self, folder: Destination | None, settings: Any, tensors: Iterable[Tensor]
+    ) -> None:
+        self._folder, self._run = (folder.path if folder and processes.is_first() else None), ""
         facts, arrays = {}, {}  # type: dict[str, Any], dict[str, Any]
-        if self._folder is not None:
+        if folder is not None and self._folder is not None:
             digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
             for tensor in tensors:
-                digest.update(tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy())
-            self._run = digest.hexdigest()
-            if _store.exists(self._folder, KIND):
-                facts, arrays = _store.load(self._folder, KIND)
-            if facts.pop("run", self._run) != self._run:
-                raise ValueError(
-                    f"{folder} holds an unfinished run with other data or settings; repeat its "
-                    "command to resume it, choose another folder, or replace it with --overwrite"
+                digest.update(
+                    tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy()
                 )
+            self._run = digest.hexdigest()
+            try:
+                facts, arrays = self._load(self._folder)
+            except ValueError as error:
+                if not folder.overwrite:
+                    raise ValueError(f"{error}; to start afresh there, use --overwrite") from None
         self.facts, arrays = processes.from_first((facts, arrays))
         self.state = {name: torch.tensor(array) for name, array in arrays.items()}
+
+    def _load(self, folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+        if not _store.exists(folder, KIND):
+            return {}, {}
+        facts, arrays = _store.load(folder, KIND)
+        if facts.pop("run") != self._run:
+            raise ValueError(f"{folder} holds an unfinished run with other data or settings")
+        return facts, arrays
 
     def save(self, state: dict[str, Tensor], **facts: Any) -> None:
         self.facts |= facts

@@ -57,7 +57,9 @@ class Classifier(Trained):
     @torch.no_grad()
     def logits(self, nodes: Tensor) -> Tensor:
         device, embeddings = self.model.device, self.embeddings(nodes)
-        return self.scorer.logits(embeddings[:, None].to(device), self.votes(nodes).to(device)).cpu()
+        return self.scorer.logits(
+            embeddings[:, None].to(device), self.votes(nodes).to(device)
+        ).cpu()
 
     def votes(self, nodes: Tensor) -> Tensor:
         count, voters, labels = len(self.classes), self.voters, self.labels

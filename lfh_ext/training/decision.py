@@ -29,7 +29,9 @@ class Decision(NamedTuple):
     at_least_one: bool = True
 
     @classmethod
-    def fit(cls, logits: Tensor, labels: Tensor, log_shares: Tensor, at_least_one: bool) -> "Decision":
+    def fit(
+        cls, logits: Tensor, labels: Tensor, log_shares: Tensor, at_least_one: bool
+    ) -> "Decision":
         def score(decision: Decision) -> float:
             return sum(f1_scores(labels, decision(logits)[0]).values())
 
@@ -37,7 +39,9 @@ class Decision(NamedTuple):
             base = cls(_calibrated(logits, labels, 0 * log_shares)[1], log_shares.tolist())
             options = [base._replace(threshold=t, at_least_one=at_least_one) for t in _THRESHOLDS]
         else:
-            fits = {share: _calibrated(logits, labels, share * log_shares) for share in _PRIOR_SHARES}
+            fits = {
+                share: _calibrated(logits, labels, share * log_shares) for share in _PRIOR_SHARES
+            }
             share = min(fits, key=fits.__getitem__)
             base = cls(fits[share][1], log_shares.tolist(), share)
             options = [base._replace(preference=preference) for preference in _PRIOR_SHARES]
@@ -68,7 +72,9 @@ def f1_scores(labels: Tensor, predictions: Tensor) -> dict[str, float]:
     if labels.dim() == 2:
         true, given, right = labels.sum(0), predictions.sum(0), (labels * predictions).sum(0)
     else:
-        classes, (labels, predictions) = torch.stack([labels, predictions]).unique(return_inverse=True)
+        classes, (labels, predictions) = torch.stack([labels, predictions]).unique(
+            return_inverse=True
+        )
         parts = (labels, predictions, labels[labels == predictions])
         true, given, right = (part.bincount(minlength=len(classes)) for part in parts)
     sizes = (true + given).double()

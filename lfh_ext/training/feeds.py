@@ -52,7 +52,9 @@ class WholeFeed:
     @torch.no_grad()
     def refresh(self, model: LFH) -> None:
         if self._search is not None:
-            self._candidates = found = model.find_candidates(model.fusion(self._inputs), self._search)
+            self._candidates = found = model.find_candidates(
+                model.fusion(self._inputs), self._search
+            )
             # Built now, since an epoch that a GPU replays may not wait for their validation.
             found.incidence, found.present, found.own  # noqa: B018
 
@@ -94,7 +96,9 @@ class SampledFeed:
 
     def training(self) -> Iterable[Batch]:
         seed = processes.from_first(int(torch.randint(2**62, ())))
-        order = torch.randperm(len(self._train.nodes), generator=torch.Generator().manual_seed(seed))
+        order = torch.randperm(
+            len(self._train.nodes), generator=torch.Generator().manual_seed(seed)
+        )
         return self._loader(self._train, order[: self._used].tensor_split(self.steps))
 
     def validation(self) -> Iterable[Batch]:

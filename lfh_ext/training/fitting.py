@@ -9,12 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from .. import __version__
-from .._files import Location
 from ..encoding import Encoder, Inputs
 from ..graph import Graph
 from ..models import LFH, Architecture, fit_encoder
 from . import memory, processes
-from .checkpoint import Checkpoint
+from .checkpoint import Checkpoint, Destination
 from .feeds import Feed, SampledFeed, WholeFeed
 from .learner import Learner
 from .loop import Epoch, best_of, fit
@@ -47,7 +46,7 @@ class Fitting:
     seed: int
     device: torch.device
     module: nn.Module | None
-    folder: Location | None
+    folder: Destination | None
     progress: Progress
     encoder: Encoder = field(init=False)
     inputs: Inputs = field(init=False)

@@ -104,7 +104,9 @@ class HypergraphRecorder:
         nodes, edges, weights = (part.cpu() for part in attention)
         read = torch.isin(near[nodes], seeds)
         members = (table[held], codes[:, :, None].expand_as(table)[held], weight[held])
-        self._parts.append((*members, near[nodes[read]], codes.flatten()[edges[read]], weights[read]))
+        self._parts.append(
+            (*members, near[nodes[read]], codes.flatten()[edges[read]], weights[read])
+        )
 
     def result(self) -> LearnedHypergraph:
         members, holders, coefficient, nodes, read, attention = map(

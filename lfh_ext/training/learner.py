@@ -35,9 +35,16 @@ class Learner:
         device = scorer.model.device
         self._parameters = [p for p in scorer.parameters() if p.requires_grad and p.numel()]
         self._starts = [parameter.detach().clone() for parameter in self._parameters]
-        self._optimizer = torch.optim.Adam(
-            self._parameters, schedule.learning_rate, fused=True, capturable=device.type == "cuda"
-        )
+        import os
+
+        slow = {p for layer in scorer.model.layers for p in layer.parameters() if p.dim()}
+        groups = [
+            {"params": [p for p in self._parameters if (p in slow) == is_slow], "lr": rate}
+            for is_slow, rate in enumerate(
+                [schedule.learning_rate, schedule.learning_rate * float(os.environ.get("HR", 0.1))]
+            )
+        ]
+        self._optimizer = torch.optim.Adam(groups, fused=True, capturable=device.type == "cuda")
         self._loss = UnitedLoss(schedule.alpha)
         self._sharpnesses = torch.tensor(_SHARPNESSES, device=device)[:, None, None]
         self._weights, self._averages = (
@@ -112,7 +119,9 @@ class Learner:
             logits, labels = self.judged.eval()(batch)[0], batch.examples.labels
             repeated = labels.expand(len(_SHARPNESSES), *labels.shape).flatten(0, 1)
             losses = label_losses((logits * self._sharpnesses).flatten(0, 1), repeated)
-            right = logits.argmax(1) == labels if labels.dim() == 1 else ((logits > 0) == labels).all(1)
+            right = (
+                logits.argmax(1) == labels if labels.dim() == 1 else ((logits > 0) == labels).all(1)
+            )
             rows = torch.cat([torch.ones_like(right), right, losses]).view(len(totals), -1)
             totals += (rows * batch.examples.weights).sum(1)
         return totals

@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .._files import Location
+from ..data import Dataset, read_graph
 from ..graph import Graph, Split
 from ..models import Architecture
 from . import processes
+from .checkpoint import Destination
 from .classifier import Classifier, Predictions
 from .decision import Decision, f1_scores
 from .fitting import Fitting, Progress
@@ -33,7 +34,7 @@ class Run:
 
 
 def train(
-    graph: Graph,
+    data: Graph | Dataset,
     architecture: Architecture | None = None,
     schedule: Schedule | None = None,
     *,
@@ -41,16 +42,17 @@ def train(
     seed: int = 0,
     device: torch.device | str = "cpu",
     fusion: nn.Module | None = None,
-    checkpoints: Location | None = None,
+    checkpoints: Destination | None = None,
     progress: Progress | None = None,
 ) -> Run:
     """Train on the graph's labels. One seed gives one result, on one device and thread count.
 
     Args:
         fusion: a module of your own, as `models.Fusion` describes. A copy of it is trained.
-        checkpoints: a folder to save progress in, and to resume from.
+        checkpoints: a `RunFolder` to save progress in, and to resume from.
     """
-    started, graph = time.perf_counter(), graph.to("cpu")
+    started, dataset = time.perf_counter(), read_graph(data)
+    graph = dataset.graph.to("cpu")
     split = choose_split(graph, train_ratio, seed)
     # Test labels are next read when the predictions are final; even the classes come without them.
     classes, train_labels, val_labels = _known_labels(graph, split)
@@ -71,13 +73,16 @@ def train(
             split.train,
             train_labels,
             Decision(1.0, []),
+            table=dataset.encoding,
         ).with_inputs(fitting.inputs)
         votes = untrained.votes(torch.cat(split[:2])).split([len(split.train), len(split.val)])
         parts = zip(split[:2], (train_labels, val_labels), votes, strict=True)
         scorer, facts = fitting.train(*(_examples(*part, shares) for part in parts))
 
     nodes = untrained.labelled_type_nodes()
-    row_of = torch.empty(graph.num_nodes, dtype=torch.long).index_copy(0, nodes, torch.arange(len(nodes)))
+    row_of = torch.empty(graph.num_nodes, dtype=torch.long).index_copy(
+        0, nodes, torch.arange(len(nodes))
+    )
     logits = replace(untrained, scorer=scorer).with_inputs(fitting.inputs).logits(nodes)
     never_bare = bool(train_labels.dim() == 1 or train_labels.any(1).all())
     decision = Decision.fit(logits[row_of[split.val]], val_labels, shares.log(), never_bare)
@@ -125,6 +130,8 @@ def _scores(graph: Graph, split: Split, predicted: Tensor, row_of: Tensor) -> di
     assert graph.labels is not None
     labelled = {name: nodes[graph.is_labelled[nodes]] for name, nodes in split._asdict().items()}
     return {
-        name: f1_scores(graph.labels[nodes].long(), predicted[row_of[nodes]]) if len(nodes) else None
+        name: f1_scores(graph.labels[nodes].long(), predicted[row_of[nodes]])
+        if len(nodes)
+        else None
         for name, nodes in labelled.items()
     }

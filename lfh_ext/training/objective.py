@@ -1,5 +1,6 @@
 """What is learned: labels of nodes, or of pairs of nodes."""
 
+import os
 from typing import NamedTuple
 
 import torch
@@ -9,8 +10,7 @@ from ..encoding import Inputs
 from ..models import LFH
 from ..nn import Candidates
 
-import os
-_VOTE_RATE = float(os.environ.get("VR", 3))
+_VOTE_RATE = float(os.environ.get("VR", 5))
 
 
 class Examples(NamedTuple):

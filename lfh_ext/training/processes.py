@@ -18,7 +18,7 @@ T = TypeVar("T")
 def joined(name: torch.device | str) -> Iterator[torch.device]:
     """Joins the other processes, unless the caller has. Gives this one's device."""
     joins = int(os.environ.get("WORLD_SIZE", 1)) > 1 and not _is_joined()
-    device = _usable(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if joins and name == "cuda" else name)
+    device = usable(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if joins and name == "cuda" else name)
     if not joins:
         yield device
         return
@@ -30,7 +30,9 @@ def joined(name: torch.device | str) -> Iterator[torch.device]:
     except RuntimeError as error:
         if not isinstance(error, dist.DistError) and "gloo" not in str(error):
             raise
-        raise ConnectionError("another process has stopped; run the same again to resume") from error
+        raise ConnectionError(
+            "another process has stopped; run the same again to resume"
+        ) from error
     finally:
         dist.destroy_process_group()
 
@@ -66,7 +68,7 @@ def _is_joined() -> bool:
     return dist.is_available() and dist.is_initialized()
 
 
-def _usable(name: torch.device | str) -> torch.device:
+def usable(name: torch.device | str) -> torch.device:
     try:
         probe = torch.zeros(1, device=name)
         probe.item()

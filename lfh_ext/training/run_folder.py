@@ -1,99 +1,77 @@
 """Where a run's files go."""
 
-import csv
 import json
-import os
-import signal
-import tempfile
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from os import PathLike
 from pathlib import Path
 from secrets import token_hex
 
-from .node_classification import Predictions, Run
+from .. import _store
+from .._files import Location, atomic_files, check_writable, write_csv
+from . import checkpoint, processes, saving
+from .learned import Columns
+from .link_prediction import LinkRun
+from .node_classification import Run
 
-# metrics.json is put in place last, so a folder that has it holds a whole run.
-FILES = ("predictions.csv", "metrics.json")
+METRICS = "metrics.json"
+"""It is put in place last, so a folder that has it holds a whole run."""
+FILES = ("predictions.csv", "links.csv", "hyperedges.csv", "attention.csv", METRICS)
+MOST_MASTERS_WRITTEN = 200_000
+"""Beyond this the hypergraph's files would take gigabytes, and are left out."""
 
 
 class RunFolder:
-    """Checks at once that a run can be saved, so make it before training. Only `save` writes.
+    """Checks at once that a run can be saved, so make it before training, and give it to
+    `train` as `checkpoints`. Of several processes, the first alone checks and writes.
 
     Args:
         path: by default a fresh folder under `runs/`.
         overwrite: replace the files of a run that is there. Other files are never touched.
     """
 
-    def __init__(self, path: str | PathLike[str] | None = None, overwrite: bool = False) -> None:
+    def __init__(self, path: Location | None = None, overwrite: bool = False) -> None:
         fresh = Path("runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{token_hex(3)}")
         self.path, self.overwrite = fresh if path is None else Path(path), overwrite
-        self._check()
+        if processes.is_first():
+            self._check()
 
-    def save(self, run: Run) -> None:
+    def save(self, run: Run | LinkRun) -> list[str]:
+        """Writes the model and the run's tables, and gives the files' names."""
+        if not processes.is_first():
+            return []
         self._check()
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        existing = self.path.exists()
-        # On the same file system as the target, so that renaming it is atomic.
-        beside = self.path if existing else self.path.parent
-        with tempfile.TemporaryDirectory(prefix=".lfh-", dir=beside) as scratch:
-            staged = Path(scratch, "run")
-            staged.mkdir()
-            _write_predictions(run.predictions, staged / "predictions.csv")
-            (staged / "metrics.json").write_text(json.dumps(run.metrics, indent=2) + "\n")
-            with _uninterrupted():
-                if not existing:
-                    staged.rename(self.path)
-                    return
-                (self.path / FILES[-1]).unlink(missing_ok=True)
-                for name in FILES:
-                    (staged / name).replace(self.path / name)
+        tables = _tables(run)
+        with atomic_files(self.path, last=METRICS) as staged:
+            for name, columns in tables.items():
+                write_csv(staged / name, columns)
+            (staged / METRICS).write_text(json.dumps(run.metrics, indent=2) + "\n")
+            run.trained.save(staged)
+            written = sorted(path.name for path in staged.iterdir())
+        for name in {*FILES} - {*written}:
+            (self.path / name).unlink(missing_ok=True)
+        _store.remove_stale(self.path, saving.KIND)
+        _store.remove(self.path, checkpoint.KIND)
+        return written
 
     def _check(self) -> None:
-        nearest = next(path for path in (self.path, *self.path.parents) if os.path.lexists(path))
-        if not nearest.is_dir():
-            raise ValueError(f"cannot write to {self.path}: {nearest} is not a folder")
-        try:
-            tempfile.TemporaryFile(dir=nearest).close()
-        except OSError as error:
-            raise ValueError(f"cannot write to {self.path}: {error.strerror}") from None
-        held = [name for name in FILES if (self.path / name).exists()]
-        if held and not self.overwrite:
+        check_writable(self.path)
+        held = [name for name in (f"{saving.KIND}.json", *FILES) if (self.path / name).exists()]
+        # With a checkpoint and no metrics, they are this run's own, from a save that was cut short.
+        is_unfinished = METRICS not in held and _store.exists(self.path, checkpoint.KIND)
+        if held and not (self.overwrite or is_unfinished):
             raise ValueError(
                 f"{self.path} already holds a run ({held[-1]}); "
                 "choose another folder, or replace it with --overwrite"
             )
 
 
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Holds Ctrl-C and termination back until a few renames have all happened."""
-    in_main = threading.current_thread() is threading.main_thread()
-    received: list[int] = []
-    handlers = {
-        number: signal.signal(number, lambda number, _: received.append(number))
-        for number in ((signal.SIGINT, signal.SIGTERM) if in_main else ())
-    }
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        for pending in received:
-            signal.raise_signal(pending)
-
-
-def _write_predictions(predictions: Predictions, path: Path) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(Predictions._fields)
-        for *cells, confidence in zip(*(column.tolist() for column in predictions), strict=True):
-            writer.writerow([*map(_as_text, cells), f"{confidence:.6f}"])
-
-
-def _as_text(cell: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if is_formula else cell
+def _tables(run: Run | LinkRun) -> dict[str, Columns]:
+    if isinstance(run, Run):
+        tables = {"predictions.csv": run.predictions._asdict()}
+        masters, count = run.trained.labelled_type_nodes(), len(run.predictions.id)
+    else:
+        tables = {"links.csv": run.trained.likeliest()}
+        masters, count = None, run.trained.graph.num_nodes
+    if run.trained.model.layers and count <= MOST_MASTERS_WRITTEN:
+        learned = run.trained.hypergraph(masters)
+        tables |= {"hyperedges.csv": learned.members(), "attention.csv": learned.attention_table()}
+    return tables

@@ -1,10 +1,10 @@
 """A trained network together with the graph that it answers about."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import torch
@@ -18,6 +18,9 @@ from .inference import embed
 from .learned import HypergraphRecorder, LearnedHypergraph
 from .objective import Scorer
 
+if TYPE_CHECKING:
+    from ..data.tables.encoding import TableEncoding
+
 Nodes = Tensor | Sequence[int] | None
 
 
@@ -28,11 +31,13 @@ class Trained:
     Attributes:
         known: for each type, where its nodes of the training graph stand within it in `graph`,
             or -1. None where `graph` is the training graph.
+        table: where the graph came from tables, what turns further rows into nodes.
     """
 
     scorer: Scorer
     graph: Graph
     known: list[Tensor] | None
+    table: "TableEncoding | None" = field(default=None, kw_only=True)
 
     @property
     def model(self) -> LFH:
@@ -51,9 +56,13 @@ class Trained:
                 f"the model was trained on {self.graph.edge_type_names}"
             )
         self.model.encoder.check(graph)
+        if graph.ids is self.graph.ids and graph.counts == self.graph.counts:
+            return replace(self, graph=graph)
         known = [_positions(*ids) for ids in zip(_ids(self.graph), _ids(graph), strict=True)]
         if self.known is not None:
-            known = [now[then].where(then >= 0, -1) for then, now in zip(self.known, known, strict=True)]
+            known = [
+                now[then].where(then >= 0, -1) for then, now in zip(self.known, known, strict=True)
+            ]
         return replace(self, graph=graph, known=known)
 
     def embeddings(self, nodes: Nodes = None) -> Tensor:
@@ -71,11 +80,11 @@ class Trained:
         embed(self.model, self.inputs, self._numbers(nodes).unique(), recorder)
         return recorder.result()
 
-    def save(self, folder: Location, extras: dict[str, Any] | None = None) -> None:
+    def save(self, folder: Location) -> None:
         """As JSON and safetensors, which `load` reads."""
         from .saving import save
 
-        save(self, folder, extras)
+        save(self, folder)
 
     def with_inputs(self, inputs: Inputs) -> Self:
         """Spares encoding the graph again."""

@@ -65,4 +65,6 @@ def _return_chances(relations: Relations, path: Path) -> Tensor:
         return inc.to_scipy(1 / sizes).tocsr()
 
     first, *rest = map(step, path)
-    return torch.tensor(np.asarray(first.multiply(rest[0].T).sum(axis=1) if rest else first.diagonal()))
+    return torch.tensor(
+        np.asarray(first.multiply(rest[0].T).sum(axis=1) if rest else first.diagonal())
+    )

@@ -36,7 +36,7 @@ def assert_same(first, second):
     assert first.ids.tolist() == second.ids.tolist()
     assert first.class_names == second.class_names
     assert torch.equal(first.features.to_dense(), second.features.to_dense())
-    for name in ("edge_index", "edge_type", "labels", "is_measurement"):
+    for name in ("edge_index", "edge_type", "labels", "measurements"):
         assert torch.equal(getattr(first, name), getattr(second, name)), name
 
 

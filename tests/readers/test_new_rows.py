@@ -8,6 +8,7 @@ import torch
 
 from lfh_ext import _store
 from lfh_ext.data import TableEncoding, read_graph
+from lfh_ext.relations import Relations
 
 from .conftest import HEADER, OPTIONS, ROWS, as_csv, assert_same, named_edges
 
@@ -77,7 +78,7 @@ def test_a_link_that_ran_both_ways_in_training_still_does():
     dataset = read_graph(frame, link="friends:id")
     graph, _ = dataset.encoding.extend(dataset.graph, pd.DataFrame({"id": ["d"], "friends": ["b"]}))
     assert ("b", "friends", "d") in named_edges(graph)
-    assert graph.neighbourhoods.slots == dataset.graph.neighbourhoods.slots
+    assert Relations.of(graph).schema == Relations.of(dataset.graph).schema
 
 
 def test_two_link_columns_share_a_type():

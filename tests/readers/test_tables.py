@@ -47,7 +47,7 @@ def test_every_column_is_read_as_its_kind(clean):
     words = {f"title: {word}": 1 for word in ("mining", "graph", "data")}
     others = {"kind: long": 1, "score": 1.5, "score: empty": 1, "seen": 45291}
     assert features_of(clean, 2) == words | others
-    measured = np.array(clean.encoding.feature_names)[graph.is_measurement]
+    measured = np.array(clean.encoding.feature_names)[graph.measurements]
     assert measured.tolist() == ["score", "seen"]
     assert [line.split()[0] for line in clean.account.splitlines()] == HEADER
     assert "1 more name no row" in clean.account

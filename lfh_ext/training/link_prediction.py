@@ -1,0 +1,135 @@
+"""Trains embeddings for links, and scores the paper's logistic regression on them."""
+
+import os
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ..data import Dataset, read_graph
+from ..graph import Graph
+from ..models import Architecture
+from . import processes
+from .checkpoint import Destination
+from .fitting import Fitting, Progress
+from .link_splits import (
+    LinkSplit,
+    Pairs,
+    Protocol,
+    in_hiding_order,
+    links_of,
+    split_links,
+    with_negatives,
+    without,
+)
+from .linker import Linker
+from .objective import Examples, Scorer
+from .schedule import Schedule
+from .selection import selection
+
+_TAUGHT_SHARE, _MOST_TAUGHT, _NEGATIVES = (
+    float(os.environ.get("TS", 0.2)),
+    200_000,
+    int(os.environ.get("NEG", 8)),
+)
+_INVERSE_PENALTIES = (0.01, 0.1, 1.0, 10.0)
+
+
+@dataclass(frozen=True)
+class LinkRun:
+    trained: Linker
+    """On the whole graph, hidden links included; `trained.on(split.visible)` is what was scored."""
+    split: LinkSplit
+    metrics: dict[str, Any]
+
+
+def train_links(
+    data: Graph | Dataset,
+    architecture: Architecture | None = None,
+    schedule: Schedule | None = None,
+    *,
+    split: LinkSplit | Protocol = "clean",
+    seed: int = 0,
+    device: torch.device | str = "cpu",
+    fusion: nn.Module | None = None,
+    checkpoints: Destination | None = None,
+    progress: Progress | None = None,
+) -> LinkRun:
+    """As `train`, but for the graph's links. `split` is a protocol, or from `split_links`."""
+    started, dataset = time.perf_counter(), read_graph(data)
+    graph = replace(dataset.graph.to("cpu"), labels=None, split=None)
+    split = split if isinstance(split, LinkSplit) else split_links(graph, split, seed)
+    seen, taught = lesson(split, seed)
+    with processes.joined(device) as device:
+        settings = (architecture or Architecture(), schedule or Schedule(), seed, device)
+        fitting = Fitting(*settings, fusion, checkpoints, progress or Progress())
+        fitting.encode(seen, None, min(graph.num_nodes, taught.nodes.numel()))
+        scorer, facts = fitting.train(_examples(taught), _examples(split.val))
+    pupil = Linker(scorer, seen, None).with_inputs(fitting.inputs)
+    x = pupil.on(split.visible).embeddings()
+    regression = fit_regression(pupil.embeddings(), taught, x, split.val)
+    with torch.no_grad():
+        for parameter, value in zip(scorer.model.classifier.parameters(), regression, strict=True):
+            parameter.copy_(value)
+    untrained = Linker(Scorer(fitting.fresh_model(1)), seen, None).with_inputs(fitting.inputs)
+    parts = {"train": taught, "val": split.val, "test": split.test}
+    metrics = {
+        "task": "link",
+        "protocol": split.protocol,
+        **{name: link_scores(x, regression, parts[name]) for name in ("val", "test")},
+        "links": {name: int(pairs.labels.sum()) for name, pairs in parts.items()},
+        "rebuilt_features": [list(graph.node_counts)[kind] for kind, _ in split.derived],
+        "hypergraph": selection(untrained, pupil, taught.nodes.unique()),
+        "seconds": time.perf_counter() - started,
+        **facts,
+    }
+    return LinkRun(Linker(scorer, graph, None, table=dataset.encoding), split, metrics)
+
+
+def lesson(split: LinkSplit, seed: int) -> tuple[Graph, Pairs]:
+    """Some visible links with negatives, and the graph without them: a model that saw the links
+    it is taught would learn to recognise edges, not to foresee them."""
+    visible, generator = split.visible, torch.Generator().manual_seed(seed + 1)
+    links, _ = in_hiding_order(visible, generator)
+    positives = links[: min(round(_TAUGHT_SHARE * len(links)), _MOST_TAUGHT)]
+    pairs = with_negatives(
+        visible, positives, links_of(visible), split.protocol, generator, _NEGATIVES
+    )
+    return without(visible, positives, split.derived), pairs
+
+
+def fit_regression(taught_x: Tensor, taught: Pairs, x: Tensor, val: Pairs) -> tuple[Tensor, Tensor]:
+    """The weight and bias of logistic regression on Hadamard products; validation picks C."""
+    from sklearn.linear_model import LogisticRegression
+
+    step = -(-len(taught.nodes) // _MOST_TAUGHT)
+    products, labels = _products(taught_x, taught.nodes[::step]), taught.labels[::step].numpy()
+    scale = products.std().clamp(min=1e-12)
+
+    def fitted(inverse_penalty: float) -> tuple[Tensor, Tensor]:
+        model = LogisticRegression(C=inverse_penalty, class_weight="balanced", max_iter=1000)
+        model.fit((products / scale).double().numpy(), labels)
+        return torch.tensor(model.coef_[0]).float() / scale, torch.tensor(model.intercept_).float()
+
+    return max(map(fitted, _INVERSE_PENALTIES), key=lambda found: link_scores(x, found, val)["auc"])
+
+
+def link_scores(x: Tensor, regression: tuple[Tensor, Tensor], pairs: Pairs) -> dict[str, float]:
+    from sklearn.metrics import average_precision_score, roc_auc_score
+
+    scores = torch.cat([_products(x, part) @ regression[0] for part in pairs.nodes.split(2**16)])
+    return {
+        "auc": float(roc_auc_score(pairs.labels.numpy(), scores.numpy())),
+        "average_precision": float(average_precision_score(pairs.labels.numpy(), scores.numpy())),
+    }
+
+
+def _products(x: Tensor, pairs: Tensor) -> Tensor:
+    return x[pairs[:, 0]] * x[pairs[:, 1]]
+
+
+def _examples(pairs: Pairs) -> Examples:
+    weights = (len(pairs.labels) / 2 / pairs.labels.bincount())[pairs.labels]
+    return Examples(pairs.nodes, pairs.labels[:, None], weights, torch.empty(len(weights), 0, 1))

@@ -1,0 +1,182 @@
+"""Which links are hidden, what stands against them, and what a model may see."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array, vstack
+from torch import Tensor
+
+from .._blocks import as_features
+from ..encoding.scaling import type_rows
+from ..graph import Graph
+
+Protocol = Literal["clean", "paper"]
+
+_TEST_SHARE, _VALIDATION_SHARE = 0.1, 0.05
+_FEWEST_LINKS, _DRAWS = 20, 30
+_DERIVED_FROM = 0.9
+"""The share of a type's nodes whose features must be their neighbours', for it to count."""
+
+
+class Pairs(NamedTuple):
+    nodes: Tensor
+    """[n, 2], the lower number first."""
+    labels: Tensor
+    """[n]: 1 for a link, and 0 for a negative."""
+
+
+@dataclass(frozen=True)
+class LinkSplit:
+    """
+    Attributes:
+        visible: the graph without its hidden links, and without labels.
+        derived: (type, other type), where the first's features are those of its neighbours of the
+            second. They are rebuilt whenever links are hidden.
+    """
+
+    visible: Graph
+    val: Pairs
+    test: Pairs
+    protocol: Protocol
+    derived: tuple[tuple[int, int], ...]
+
+
+def split_links(graph: Graph, protocol: Protocol = "clean", seed: int = 0) -> LinkSplit:
+    """A link is a pair of nodes with an edge of any type, either way.
+
+    Args:
+        protocol: "clean" hides 10% for testing and 5% for validation, with negatives of the same
+            node types, and rebuilds derived features. "paper" is Table V's, which leaks: it hides
+            half, or all that leaves a spanning forest, and draws negatives from all pairs.
+    """
+    if protocol not in ("clean", "paper"):
+        raise ValueError(f"protocol is {protocol!r}; expected 'clean' or 'paper'")
+    graph, generator = graph.to("cpu"), torch.Generator().manual_seed(seed)
+    links, spare = in_hiding_order(graph, generator)
+    if len(links) < _FEWEST_LINKS:
+        raise ValueError(f"the graph has {len(links)} links; link prediction needs {_FEWEST_LINKS}")
+    if protocol == "clean":
+        test, val = (round(share * len(links)) for share in (_TEST_SHARE, _VALIDATION_SHARE))
+    else:
+        test = min(spare, len(links) // 2) - (val := max(1, min(spare, len(links) // 2) // 10))
+        if test < 1:
+            raise ValueError(
+                "the paper's protocol hides only links on cycles, and there are too few"
+            )
+    hidden = links[: val + test][torch.randperm(val + test, generator=generator)]
+    # Validation selects the model, so not even its negatives may depend on the test links.
+    known = torch.cat([hidden[:val], links[val + test :]])
+    derived = derived_types(graph) if protocol == "clean" else ()
+    return LinkSplit(
+        without(replace(graph, labels=None, split=None, class_names=None), hidden, derived),
+        with_negatives(graph, hidden[:val], known, protocol, generator),
+        with_negatives(graph, hidden[val:], links, protocol, generator),
+        protocol,
+        derived,
+    )
+
+
+def links_of(graph: Graph) -> Tensor:
+    """[L, 2]: each link once, without self-loops."""
+    codes = _codes(graph.edge_index.T.long(), graph).unique()
+    links = torch.stack([codes // graph.num_nodes, codes % graph.num_nodes], dim=1)
+    return links[links[:, 0] != links[:, 1]]
+
+
+def in_hiding_order(graph: Graph, generator: torch.Generator) -> tuple[Tensor, int]:
+    """The links, shuffled, and how many come first that a spanning forest can spare. Last come
+    those that would leave a node alone, which would betray that it has a hidden link."""
+    from scipy.sparse.csgraph import minimum_spanning_tree
+
+    links = links_of(graph)
+    links = links[torch.randperm(len(links), generator=generator)]
+    numbered = (np.arange(1.0, len(links) + 1), tuple(links.T.int().numpy()))
+    forest = minimum_spanning_tree(csr_array(numbered, (graph.num_nodes,) * 2))
+    rank = torch.zeros(len(links), dtype=torch.long)
+    rank[forest.data.astype(np.int64) - 1] = 1
+    rank += (links.flatten().bincount()[links] == 1).any(1)
+    # Shuffled again: the forest took the first links that it met, so order tells of degree.
+    order = torch.randperm(len(links), generator=generator)
+    return links[order[rank[order].argsort(stable=True)]], len(links) - forest.nnz
+
+
+def with_negatives(
+    graph: Graph,
+    positives: Tensor,
+    known: Tensor,
+    protocol: Protocol,
+    generator: torch.Generator,
+    ratio: int = 1,
+) -> Pairs:
+    """`ratio` negatives for each positive, none of them `known`; fewer if nearly all pairs are."""
+    types = graph.node_type[positives].repeat(ratio, 1)
+    firsts, counts = torch.tensor(graph.starts)[types], torch.tensor(graph.counts)[types]
+    if protocol == "paper":
+        firsts, counts = 0 * firsts, torch.full_like(counts, graph.num_nodes)
+    taken, found = _codes(known, graph).sort().values, [positives]
+    for _ in range(_DRAWS):
+        drawn = firsts + torch.randint(2**62, firsts.shape, generator=generator) % counts
+        codes = _codes(drawn, graph)
+        is_taken = taken[torch.searchsorted(taken, codes).clamp(max=len(taken) - 1)] == codes
+        again = is_taken | (drawn[:, 0] == drawn[:, 1])
+        found.append(drawn[~again].sort(dim=1).values)
+        firsts, counts = firsts[again], counts[again]
+    nodes = torch.cat(found)
+    if len(nodes) == len(positives):
+        raise ValueError("nearly every pair of nodes is linked, so there are no negatives to draw")
+    return Pairs(nodes, (torch.arange(len(nodes)) < len(positives)).long())
+
+
+def without(graph: Graph, links: Tensor, derived: tuple[tuple[int, int], ...]) -> Graph:
+    """The graph with no trace of the links: neither edges, nor features that came through them."""
+    kept = ~torch.isin(_codes(graph.edge_index.T.long(), graph), _codes(links, graph))
+    edge_type = None if graph.edge_type is None else graph.edge_type[kept]
+    graph = replace(graph, edge_index=graph.edge_index[:, kept], edge_type=edge_type)
+    if not derived:
+        return graph
+    rows = [type_rows(graph, kind) for kind in range(len(graph.counts))]
+    adjacency = _adjacency(graph)
+    for kind, other in derived:
+        rows[kind] = _union(graph, adjacency, kind, other, rows[other]).astype(np.float64)
+    return replace(graph, features=as_features(vstack(rows, "csr")))
+
+
+def derived_types(graph: Graph) -> tuple[tuple[int, int], ...]:
+    """Types whose filled features are the union of their neighbours', as after an OR or a mean."""
+    rows = [type_rows(graph, kind) for kind in range(len(graph.counts))]
+    adjacency, found = _adjacency(graph), {}  # type: csr_array, dict[int, int]
+    # Where two types could each come from the other, the one with the fuller rows does.
+    for kind in sorted(range(len(rows)), key=lambda t: -rows[t].nnz / graph.counts[t]):
+        own = rows[kind] != 0
+        for other in range(len(rows)):
+            if kind == other or other in found or kind in found.values():
+                continue
+            union = _union(graph, adjacency, kind, other, rows[other])
+            if own.nnz and kind not in found and _are_alike(own, union):
+                found[kind] = other
+    return tuple(found.items())
+
+
+def _are_alike(own: csr_array, union: csr_array) -> bool:
+    """Full rows match anything, so they are no evidence."""
+    sizes = np.diff(own.indptr)
+    telling = (sizes > 0) & (sizes < len(np.unique(own.indices)))
+    matches = np.diff((own != union).indptr) == 0
+    return bool(telling.any() and matches[telling].mean() >= _DERIVED_FROM)
+
+
+def _adjacency(graph: Graph) -> csr_array:
+    ends = torch.cat([graph.edge_index, graph.edge_index.flip(0)], dim=1).numpy()
+    return csr_array((np.ones(ends.shape[1], bool), tuple(ends)), (graph.num_nodes,) * 2)
+
+
+def _union(graph: Graph, adjacency: csr_array, kind: int, other: int, rows: csr_array) -> csr_array:
+    own, theirs = (slice(*graph.starts[t : t + 2]) for t in (kind, other))
+    return adjacency[own, theirs] @ (rows != 0)
+
+
+def _codes(pairs: Tensor, graph: Graph) -> Tensor:
+    low, high = pairs.aminmax(dim=1)
+    return low * graph.num_nodes + high

@@ -1,0 +1,130 @@
+"""A trained model on disk: all that prediction needs, and nothing that can run code."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from .. import __version__, _store
+from .._files import Location
+from ..encoding import Encoder
+from ..graph import Graph
+from ..models import LFH, Architecture
+from . import processes
+from .classifier import Classifier
+from .decision import Decision
+from .linker import Linker
+from .objective import Scorer
+from .trained import Trained
+from .votes import vote_paths
+
+KIND = "model"
+
+Arrays = dict[str, np.ndarray]
+
+
+def save(trained: Trained, folder: Location) -> None:
+    """Replaces the model in `folder`. A kill at any moment leaves the earlier one whole."""
+    model = trained.model
+    encoder_settings, encoder_arrays = model.encoder.state()
+    graph_settings, graph_arrays = _graph_state(trained.graph)
+    settings: dict[str, Any] = {
+        "version": __version__,
+        "task": "node" if isinstance(trained, Classifier) else "link",
+        "architecture": asdict(model.architecture),
+        "own_fusion": not model.fusion.is_ours,
+        "encoder": encoder_settings,
+        "graph": graph_settings,
+    }
+    groups: dict[str, Mapping[str, Any]] = {
+        "encoder": encoder_arrays,
+        "graph": graph_arrays,
+        "weights": trained.scorer.state_dict(),
+        "known": {str(kind): numbers for kind, numbers in enumerate(trained.known or ())},
+    }
+    if isinstance(trained, Classifier):
+        settings["decision"] = trained.decision._asdict()
+        groups["task"] = {name: getattr(trained, name) for name in ("classes", "voters", "labels")}
+    if trained.table is not None:
+        settings["table"], groups["table"] = trained.table.to_store()
+    arrays = {
+        f"{group}/{name}": value.detach().cpu().numpy() if isinstance(value, Tensor) else value
+        for group, values in groups.items()
+        for name, value in values.items()
+    }
+    _store.save(folder, KIND, settings, arrays)
+
+
+def load(
+    folder: Location, device: torch.device | str = "cpu", fusion: nn.Module | None = None
+) -> Classifier | Linker:
+    """The model that `save` or `lfh train` wrote.
+
+    Args:
+        fusion: where it was trained with a module of your own, one of the same shape.
+    """
+    settings, arrays = _store.load(folder, KIND)
+
+    def group(prefix: str) -> Arrays:
+        start = f"{prefix}/"
+        return {name.removeprefix(start): a for name, a in arrays.items() if name.startswith(start)}
+
+    if settings["own_fusion"] != (fusion is not None):
+        was = "with" if settings["own_fusion"] else "without"
+        raise ValueError(f"the model in {folder} was trained {was} a `fusion` module; load it so")
+    encoder, task = Encoder.from_state(settings["encoder"], group("encoder")), group("task")
+    outputs = len(task["classes"]) if task else 1
+    with torch.random.fork_rng([]):
+        model = LFH(encoder, outputs, Architecture(**settings["architecture"]), fusion)
+    scorer = Scorer(model, len(vote_paths(model, outputs)) if task else 0)
+    scorer.load_state_dict({name: torch.tensor(a) for name, a in group("weights").items()})
+    known = [torch.tensor(group("known")[str(kind)]) for kind in range(len(group("known")))]
+    table = None
+    if "table" in settings:
+        from ..data.tables.encoding import TableEncoding
+
+        table = TableEncoding.from_store(settings["table"], group("table"))
+    graph = _graph_from(settings["graph"], group("graph"))
+    common = (scorer.to(processes.usable(device)).eval(), graph, known or None)
+    if not task:
+        return Linker(*common, table=table)
+    voters, labels = torch.tensor(task["voters"]), torch.tensor(task["labels"])
+    decision = Decision(**settings["decision"])
+    return Classifier(*common, task["classes"], voters, labels, decision, table=table)
+
+
+def _graph_state(graph: Graph) -> tuple[dict[str, Any], dict[str, Any]]:
+    settings = {
+        "node_counts": graph.node_counts,
+        "num_features": graph.features.shape[1],
+        "edge_type_names": graph.edge_type_names,
+    }
+    arrays = {name: getattr(graph, name) for name in ("edge_type", "ids", "measurements")}
+    arrays["edge_index"], values = graph.edge_index.int(), graph.features
+    if values.layout != torch.strided:
+        entries = values.to_sparse_coo().coalesce()
+        arrays["places"], values = entries.indices().int(), entries.values()
+    arrays["values"] = values.to(torch.promote_types(values.dtype, torch.float32))
+    return settings, {name: value for name, value in arrays.items() if value is not None}
+
+
+def _graph_from(settings: Mapping[str, Any], arrays: Arrays) -> Graph:
+    parts = {name: torch.from_numpy(array) for name, array in arrays.items() if name != "ids"}
+    features, names = parts["values"], settings["edge_type_names"]
+    if "places" in parts:
+        shape = (sum(settings["node_counts"].values()), settings["num_features"])
+        features = torch.sparse_coo_tensor(
+            parts["places"].long(), features, shape, check_invariants=True, is_coalesced=True
+        )
+    return Graph(
+        settings["node_counts"],
+        features,
+        parts["edge_index"].long(),
+        parts.get("edge_type"),
+        ids=arrays.get("ids"),
+        measurements=parts.get("measurements"),
+        edge_type_names=names and tuple(names),
+    )
