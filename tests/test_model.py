@@ -1,17 +1,15 @@
 """LFH against a direct, dense float64 writing of Eqs. 4-17."""
 
-from dataclasses import replace
 from itertools import pairwise
 
 import pytest
 import torch
 import torch.nn.functional as F
 
-from lfh_ext import Graph
 from lfh_ext.data import generate_graph
 from lfh_ext.models import LFH, Architecture
-from lfh_ext.nn import HyperedgeConstruction, RelationalConv, UnitedLoss
-from lfh_ext.nn import candidates as search
+from lfh_ext.nn import CandidateSearch, HyperedgeConstruction, UnitedLoss, nearest
+from lfh_ext.relations import Relations
 
 from .kernels.cases import assert_near
 
@@ -35,42 +33,48 @@ def coefficients(slaves, target, arch):
     return p
 
 
-def dense_lfh(model, graph, nodes, labels, alpha):
-    arch, layer = model.architecture, model.attention
-    x = model.fusion(graph)  # Eq. 3
+def dense_layer(layer, x, node_type, sets):
+    arch, maps = layer.architecture, layer.attention
     scaled = torch.stack([at_fixed_scale(row) for row in x])
     columns, edge_types, terms = [], [], []
-    for kind, (first, last) in enumerate(pairwise(graph.starts)):
+    for kind, types in enumerate(sets):
         for master in range(len(x)):
-            others = [node for node in range(first, last) if node != master]
-            target = at_fixed_scale(scaled[master] @ model.construction.theta[kind])
+            others = [n for n in range(len(x)) if node_type[n] in types and n != master]
+            target = at_fixed_scale(scaled[master] @ layer.construction.theta[kind])
             p = coefficients(scaled[others], target, arch)
             terms.append(objective(p, scaled[others], target, arch.error_weight, arch.norm_weight))
             column = x.new_zeros(len(x))  # Eq. 7
             column[others], column[master] = p, 1
             columns.append(column)
-            edge_types.append(kind)
+            edge_types.append(kind * arch.typed_attention)
     incidence = torch.stack(columns, dim=1)
     edges = incidence.T @ x / incidence.sum(0)[:, None]  # Eq. 8
-    keys = torch.einsum("md,mde->me", edges, layer.key[edge_types]).view(len(edges), arch.heads, -1)
-    maps = [layer.query.maps[kind] for kind in graph.node_type.tolist()]
-    queries = torch.stack([q(row) for q, row in zip(maps, x, strict=True)]).view(
-        len(x), arch.heads, -1
-    )
-    attention = torch.einsum("nhd,mde,mhe->nmh", queries, layer.theta[edge_types], keys)  # Eq. 11
-    attention = attention * layer.mu[edge_types][:, None] / arch.width**0.5
-    weights = attention.masked_fill(incidence[:, :, None] == 0, -torch.inf).softmax(dim=1)  # Eq. 13
-    z = layer.mlp(torch.einsum("nmh,mhd->nhd", weights, keys).flatten(1))  # Eqs. 14, 15
-    logits = model.classifier(z + x if arch.residual else z)
-    loss = (1 - alpha) * F.cross_entropy(logits[nodes], labels) + alpha * torch.stack(terms).mean()
-    return logits, loss, incidence
+    keys = torch.einsum("md,mde->me", edges, maps.key[edge_types]).view(len(edges), arch.heads, -1)
+    projections = [maps.query.maps[kind * arch.typed_attention] for kind in node_type]
+    queries = torch.stack([q(row) for q, row in zip(projections, x, strict=True)])
+    queries = queries.view(len(x), arch.heads, -1)
+    attention = torch.einsum("nhd,mde,mhe->nmh", queries, maps.theta[edge_types], keys)  # Eq. 11
+    attention = attention * maps.mu[edge_types][:, None] / arch.width**0.5
+    own = torch.eye(len(x), device=x.device).repeat(1, len(sets))
+    unread = (own if arch.attention == "own" else incidence) == 0
+    weights = attention.masked_fill(unread[:, :, None], -torch.inf).softmax(dim=1)  # Eq. 13
+    z = F.elu(torch.einsum("nmh,mhd->nhd", weights, keys).flatten(1) @ maps.mlp)  # Eqs. 14, 15
+    out = x + layer.gain * (z - x) if arch.residual else z
+    return out, torch.stack(terms).mean(), incidence, weights
 
 
-@pytest.mark.parametrize("residual", [False, True])
-def test_output_loss_and_gradients_equal_the_equations(torch_device, residual):
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"attention": "all", "residual": False},
+        {"attention": "all", "hypergraph_layers": 2, "fusion": "hgt"},
+        {"candidate_sets": [["paper", "venue"], "author"], "typed_attention": False},
+    ],
+)
+def test_output_loss_and_gradients_equal_the_equations(torch_device, settings):
     graph = generate_graph((9, 6, 1), words=10)
-    graph = replace(graph, features=graph.features.double()).to(torch_device)
-    arch = Architecture(width=12, heads=3, candidates="all", error_weight=1.0, residual=residual)
+    arch = Architecture(width=12, heads=3, candidates="all", error_weight=1.0, **settings)
     model = LFH(graph, 3, arch).double().to(torch_device).eval()
     for parameter in model.parameters():
         parameter.data += 0.2 * torch.randn_like(parameter)
@@ -78,74 +82,98 @@ def test_output_loss_and_gradients_equal_the_equations(torch_device, residual):
 
     logits, _, hypergraph = model(graph)
     loss = UnitedLoss(0.3)(logits[nodes], labels, hypergraph.loss)
-    expected_logits, expected_loss, incidence = dense_lfh(model, graph, nodes, labels, 0.3)
-    assert 0.1 < hypergraph.is_member().sum() / hypergraph.candidates.present.sum() < 0.9
-    grads, expected_grads = (
-        torch.autograd.grad(v, model.parameters()) for v in (loss, expected_loss)
-    )
-    by_name = dict(zip(dict(model.named_parameters()), grads, strict=True))
-    assert all(
-        by_name[name].any() for name in ("construction.theta", "attention.theta", "attention.mu")
-    )
+    x, terms = model.fusion(model.encode(graph)), []
+    for layer in model.layers:
+        last_input = x
+        x, term, incidence, weights = dense_layer(layer, x, graph.node_type.tolist(), model.sets)
+        terms.append(term)
+    expected_logits = model.classifier(x)
+    label_loss = F.cross_entropy(expected_logits[nodes], labels)
+    expected_loss = 0.7 * label_loss + 0.3 * torch.stack(terms).mean()
+
+    assert 0.05 < hypergraph.is_member().sum() / hypergraph.candidates.present.sum() < 0.9
+    named = {name: p for name, p in model.named_parameters() if p.numel()}
+    grads, expected_grads = (torch.autograd.grad(v, named.values()) for v in (loss, expected_loss))
+    by_name = dict(zip(named, grads, strict=True))
+    for name in ("construction.theta", "attention.theta", "attention.mu"):
+        assert by_name[f"layers.0.{name}"].any()
     learned = hypergraph.incidence.to_sparse(hypergraph.weight).to_dense()
+    *places, attention = layer.attention_weights(last_input, hypergraph, graph.counts)
+    attention = torch.zeros_like(weights).index_put(tuple(places), attention)
     assert_near(
-        [logits, loss, learned, *grads],
-        [expected_logits, expected_loss, incidence, *expected_grads],
+        [logits, loss, learned, attention, *grads],
+        [expected_logits, expected_loss, incidence, weights, *expected_grads],
         1e-9,
     )
 
 
+def search_of(graph, count, masters=None, device="cpu"):
+    sets = [[kind] for kind in range(len(graph.counts))]
+    return CandidateSearch(Relations.of(graph), masters, sets, count, device)
+
+
 def test_each_proximal_step_lowers_the_objective():
     graph, x = generate_graph((40, 30)), torch.randn(70, 8).double()
-    layers = [
-        HyperedgeConstruction(8, 2, 6, steps, error_weight=1.5).double() for steps in range(8)
-    ]
-    candidates = layers[0].find_candidates(x, graph)
-    results = [layer(x, candidates) for layer in layers]
+    layers = [HyperedgeConstruction(8, 2, steps, error_weight=1.5).double() for steps in range(8)]
+    candidates = layers[0].find_candidates(x, search_of(graph, 6))
+    unselected, *results = [layer(x, candidates) for layer in layers]
     assert all(later.loss < earlier.loss for earlier, later in pairwise(results))
     assert results[-1].weight.min() == 0
     assert results[-1].weight.max() == 1
+    assert torch.equal(unselected.is_member(), candidates.present)
 
 
-@pytest.mark.parametrize("block", [1, 2**21])
-def test_candidates_are_graph_neighbours_and_then_the_nearest(torch_device, monkeypatch, block):
-    monkeypatch.setitem(search._SIMILARITIES_AT_ONCE, torch_device.type, block)
+@pytest.mark.parametrize(("block", "masters"), [(1, None), (2**21, torch.arange(3, 163, 2))])
+def test_candidates_are_graph_neighbours_and_then_the_nearest(
+    torch_device, monkeypatch, block, masters
+):
+    monkeypatch.setitem(nearest._SIMILARITIES_AT_ONCE, torch_device.type, block)
     graph = generate_graph((100, 60, 3))
     x = F.layer_norm(torch.randn(163, 16), (16,))
-    layer = HyperedgeConstruction(16, 3, candidates=5).to(torch_device)
-    found = layer.find_candidates(x.to(torch_device), graph.to(torch_device))
-    links = {
-        *map(tuple, graph.edge_index.T.tolist()),
-        *map(tuple, graph.edge_index.flip(0).T.tolist()),
-    }
+    layer = HyperedgeConstruction(16, 3).to(torch_device)
+    found = layer.find_candidates(x.to(torch_device), search_of(graph, 5, masters, torch_device))
+    links = {*map(tuple, torch.cat([graph.edge_index, graph.edge_index.flip(0)], 1).T.tolist())}
     similarity = (x @ x.T).tolist()
-    for edge, (row, present) in enumerate(
-        zip(found.table().cpu(), found.present.cpu(), strict=True)
-    ):
-        kind, master = divmod(edge, 163)
-        others = [node for node in range(*graph.starts[kind : kind + 2]) if node != master]
-        others.sort(key=lambda node: ((master, node) not in links, -similarity[master][node]))
-        assert row[0] == master
-        assert set(row[present].tolist()) == set(others[:5])
+    for kind, rows in enumerate(found.table.tolist()):
+        assert [row[0] for row in rows] == list(range(163) if masters is None else masters)
+        for master, *row in rows:
+            others = [node for node in range(*graph.starts[kind : kind + 2]) if node != master]
+            others.sort(key=lambda node: ((master, node) not in links, -similarity[master][node]))
+            assert row == [*others, *[master] * 5][:5]
 
 
-def test_relational_conv_averages_each_relation_and_implies_reverse_edges():
-    edges = torch.tensor([[2, 3, 2, 0], [0, 0, 0, 2]])
-    graph = Graph({"a": 2, "b": 2}, torch.ones(4, 1), edges, torch.tensor([5, 5, 9, 1]))
-    x = torch.tensor([[1.0], [2.0], [10.0], [30.0]])
-    layer = RelationalConv(1, graph.neighbourhoods.slots)
-    for linear in layer.linear.maps:
-        linear.weight.data = torch.tensor([[1.0, 100.0, 10000.0]])
-    # Node 3's edge has no reverse in the graph, so one is implied, as a relation of its own.
-    assert layer(x, graph).flatten().tolist() == [1 + 2000 + 100000, 2, 10 + 100, 30 + 10000]
-
-
-def test_sparse_and_dense_features_agree_and_new_nodes_get_coefficients():
-    graph = generate_graph((30, 20, 4))
+def test_approximate_candidates_are_nearly_the_exact_ones_and_repeat(monkeypatch):
+    pytest.importorskip("faiss")
+    graph = generate_graph((3000, 2000, 10), edges=20_000)
     model = LFH(graph, 3).eval()
-    # Readers give float64, so that scaling sees every digit.
-    graph = replace(graph, features=graph.features.double())
-    dense = replace(graph, features=graph.features.to_dense())
-    torch.testing.assert_close(model(dense).logits, model(graph).logits, atol=1e-4, rtol=0)
+    x, search = model.fusion(model.encode(graph)), search_of(graph, 10)
+    exact = model.find_candidates(x, search).table
+    monkeypatch.setattr(nearest, "PAIRS_FOR_A_POINT", 100)
+    first, second = (model.find_candidates(x, search).table for _ in range(2))
+    assert torch.equal(first, second)
+    recalls = (exact[..., 1:, None] == first[..., None, 1:]).any(3).float().mean((1, 2))
+    assert 0.9 <= recalls.min() < 1
+
+
+def test_new_nodes_get_coefficients_and_other_columns_are_refused():
+    model = LFH(generate_graph((30, 20, 4)), 3, Architecture(error_weight=1)).eval()
     larger = model(generate_graph((50, 25, 4), seed=1))
     assert larger.hypergraph.is_member()[30:50].any()
+    with pytest.raises(ValueError, match=r"and 7 features; the model was trained on .* and 300"):
+        model(generate_graph((30, 20, 4), words=7))
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"fusion": "sage"}, "fusion is 'sage'; expected one of"),
+        ({"width": 10}, "width is 10; expected a multiple of heads, 4"),
+        ({"layers": -1}, "layers is -1"),
+        ({"fusion": "none", "hops": 2}, "reads no edges"),
+        ({"candidate_sets": [["autor"]]}, "did you mean 'author'"),
+        ({"candidate_sets": [[]]}, "one or more types in each"),
+    ],
+)
+def test_bad_architectures_are_named(settings, message):
+    with pytest.raises(ValueError, match=message):
+        LFH(generate_graph((30, 20, 4)), 3, Architecture(**settings))

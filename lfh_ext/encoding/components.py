@@ -48,4 +48,6 @@ def _orthonormal(rows: Tensor) -> Tensor:
 def _eigenpairs(rows: Tensor) -> tuple[Tensor, Tensor]:
     variances, axes = torch.linalg.eigh((rows.T @ rows).double())
     kept = variances > (_NEGLIGIBLE * variances[-1:]).clamp(min=1e-30)
-    return variances[kept].flip(0).float(), axes[:, kept].flip(1).float()
+    axes = axes[:, kept].flip(1)
+    # Signs are arbitrary; left so, rounding on another machine could flip them.
+    return variances[kept].flip(0).float(), (axes * axes.pow(3).sum(0).sgn().add(0.5).sgn()).float()

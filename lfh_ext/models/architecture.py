@@ -7,8 +7,13 @@ from typing import Any, Literal
 
 FUSIONS = ("relational", "gcn", "gat", "hgt", "pchgn", "none")
 
-_CHOICES = {"model": ("lfh", "fusion"), "fusion": FUSIONS, "attention": ("own", "all")}
-_POSITIVE = ("width", "heads", "candidates", "steps", "error_weight", "hypergraph_layers")
+_CHOICES = {
+    "model": ("lfh", "fusion"),
+    "fusion": FUSIONS,
+    "attention": ("own", "all"),
+    "start": ("paths", "features", None),
+}
+_POSITIVE = ("width", "heads", "candidates", "error_weight", "hypergraph_layers")
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,7 @@ class Architecture:
     heads: int = 4
     dropout: float = 0.3
     label_votes: bool = True
+    start: Literal["paths", "features"] | None = None
     candidates: int | Literal["all"] = 10
     candidate_sets: Sequence[Sequence[str]] | None = None
     steps: int = 3
@@ -41,8 +47,9 @@ class Architecture:
             value = getattr(self, name)
             if (name, value) != ("candidates", "all") and not value > 0:
                 raise ValueError(f"{name} is {value}; expected more than 0")
-        if min(self.path_hops, self.fusion_layers) < 0:
-            raise ValueError(f"hops is {self.hops} and layers {self.layers}; expected 0 or more")
+        for name in ("hops", "layers", "steps", "norm_weight"):
+            if not (getattr(self, name) or 0) >= 0:
+                raise ValueError(f"{name} is {getattr(self, name)}; expected 0 or more")
         if self.fusion == "none" and (self.hops or self.layers):
             raise ValueError("fusion 'none' reads no edges, so it takes neither hops nor layers")
         if self.candidate_sets is not None:
@@ -60,6 +67,7 @@ class Architecture:
             "fusion": "pchgn",
             "width": 256,
             "label_votes": False,
+            "start": "paths",
             "error_weight": 0.2,
             "attention": "all",
             "residual": False,

@@ -1,8 +1,5 @@
 """Eq. 3: initial embeddings from the pairwise graph."""
 
-import os
-from collections.abc import Sequence
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -13,8 +10,8 @@ from ..nn import CrossRelationConv, GATConv, GCNConv, HGTConv, RelationalConv
 from ..relations import Relations, Schema
 from .architecture import Architecture
 
-_FEATURE_WEIGHT, _GATE_RATE = 0.5, float(os.environ.get("GR", 2))
-_CW = float(os.environ.get("CW", 0.3))
+_FEATURE_WEIGHT, _CONTENT_WEIGHT, _GATE_RATE = 0.5, 0.3, 2.0
+_DAMPED_GATE = -1.0
 
 
 class Fusion(nn.Module):
@@ -30,10 +27,9 @@ class Fusion(nn.Module):
         self, encoder: Encoder, architecture: Architecture, module: nn.Module | None = None
     ) -> None:
         super().__init__()
-        schema, width = encoder.schema, architecture.width
+        schema = encoder.schema
         self.projections = nn.ModuleList(
-            _Projection(encoder.feature_width(kind), encoder.block_widths(kind), width)
-            for kind in range(schema.num_types)
+            _Projection(encoder, kind, architecture) for kind in range(schema.num_types)
         )
         self.layers: nn.ModuleList = nn.ModuleList(
             [_Foreign(module)]
@@ -64,12 +60,19 @@ class Fusion(nn.Module):
 class _Projection(nn.Module):
     """A hidden layer over one type's features and gated path blocks, added to its content."""
 
-    def __init__(self, features: int, blocks: Sequence[int], width: int) -> None:
+    def __init__(self, encoder: Encoder, kind: int, architecture: Architecture) -> None:
         super().__init__()
-        self.features = nn.Parameter(torch.zeros(features, width))
+        blocks, width = encoder.block_widths(kind), architecture.width
+        self.features = nn.Parameter(torch.zeros(encoder.feature_width(kind), width))
         self.paths = nn.Parameter(torch.zeros(sum(blocks), width))
+        self.feature_gate = nn.Parameter(torch.zeros(()))
         self.gates = nn.Parameter(torch.zeros(len(blocks)))
         self.bias = nn.Parameter(torch.zeros(width))
+        if architecture.start == "features" and len(self.features):
+            # From zero the layer stays nearly linear, and misses what measurements tell together.
+            is_measurement = torch.tensor(encoder.scales[kind].rarity == 0)
+            self.features.data.normal_().mul_(is_measurement[:, None])
+            self.gates.data.fill_(_DAMPED_GATE)
         # A product rather than an index, whose gradient has no fixed order on a GPU.
         in_block = torch.eye(len(blocks)).repeat_interleave(torch.tensor(blocks), dim=0)
         self.in_block: Tensor
@@ -79,8 +82,9 @@ class _Projection(nn.Module):
         gated = self.paths * (self.in_block @ self.gates).exp()[:, None]
         x = torch.addmm(self.bias, paths.to(gated.dtype), gated)
         if len(self.features):
-            x = x.add(times(features, self.features), alpha=_FEATURE_WEIGHT)
-        return F.elu(x) + content * _CW
+            gate = (self.feature_gate * _GATE_RATE).exp()
+            x = x.addcmul(times(features, self.features), gate, value=_FEATURE_WEIGHT)
+        return F.elu(x).add(content, alpha=_CONTENT_WEIGHT)
 
 
 class _Residual(nn.Module):

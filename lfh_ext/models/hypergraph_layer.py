@@ -53,13 +53,7 @@ class HypergraphLayer(nn.Module):
         self, x: Tensor, hypergraph: Hypergraph, node_counts: tuple[int, ...]
     ) -> tuple[Any, ...]:
         candidates, weight = hypergraph.candidates, hypergraph.weight
-        if os.environ.get("DET") == "1":
-            weight = weight.detach()
-        if os.environ.get("DET") == "2":
-            weight, x0 = weight.detach(), x
-            edges = self.update(x.detach(), candidates.incidence, weight)
-        else:
-            edges = self.update(x, candidates.incidence, weight)
+        edges = self.update(x, candidates.incidence, weight)
         if self.architecture.attention == "all":
             return x, edges, candidates.incidence, node_counts, weight > 0
         masters, counts = candidates.masters

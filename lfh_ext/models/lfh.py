@@ -90,7 +90,7 @@ class LFH(nn.Module):
         )
 
     def find_candidates(self, x: Tensor, search: CandidateSearch) -> Candidates:
-        """From the fusion's embeddings. All layers share them, and choose members for themselves."""
+        """From the fusion's embeddings. All layers share them, and each picks its members."""
         return self.layers[0].construction.find_candidates(x, search)
 
     def forward(self, graph: Graph | Inputs, candidates: Candidates | None = None) -> Output:

@@ -39,6 +39,7 @@ class HyperedgeConstruction(nn.Module):
     Eq. 6. So they are a function of the embeddings, lie in [0, 1], and have exact zeros.
 
     Args:
+        steps: with 0 nothing is selected: every candidate is a member, and all weigh alike.
         error_weight: lambda. A candidate enters only if `lambda * sqrt(width) * cosine > 1`.
         norm_weight: gamma.
     """
@@ -77,6 +78,8 @@ class HyperedgeConstruction(nn.Module):
         inc, present = candidates.incidence, candidates.present
         # With k candidates, steps of |residual| / (lambda * k * width) never raise the objective.
         rate = present / (present.sum(1, keepdim=True).clamp(min=1) * x.shape[1]).to(x.dtype)
+        if not self.steps:
+            return rate * x.shape[1]
         l1_rate = rate / self.error_weight
         l2_rate = l1_rate.amax(1, keepdim=True) * self.norm_weight
         coefficients, residuals = torch.zeros_like(rate), targets

@@ -82,8 +82,7 @@ class SampledFeed:
         if self._used < processes.count():
             raise ValueError(f"{self._used} training examples are too few for each process")
         self.steps = -(-self._used // self._size)
-        order = torch.randperm(len(val.nodes), generator=torch.Generator().manual_seed(0))
-        self._train, self._val = train, val.take(order[:_MOST_VALIDATED])
+        self._train, self._val = train, val.sample(_MOST_VALIDATED)
         nodes = _nodes_of(train, self._val)
         self._search = model.search_for(inputs.relations, nodes) if model.layers else None
         self._candidates: Candidates | None = None

@@ -1,4 +1,4 @@
-"""What both tasks do once they have examples: choose batches and the prior, and then train."""
+"""What both tasks do once they have examples: choose batches, start and prior, and then train."""
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
@@ -20,9 +20,9 @@ from .loop import Epoch, best_of, fit
 from .objective import Examples, Scorer
 from .schedule import Schedule
 
-PRIORS = (3.0, 1.0, 0.1)
-_MOST_EXAMPLES_FOR_TRIALS = 20_000
-"""With more, the prior hardly matters."""
+TRIALS = (("paths", 3.0), ("paths", 0.3), ("features", 3.0))
+"""Starts and priors: for few labels, for many, and for links that tell less than features."""
+_MOST_TRIAL_EXAMPLES = 10_000
 
 
 @dataclass(frozen=True)
@@ -75,30 +75,15 @@ class Fitting:
         facts = checkpoint.facts
         if facts:
             self.progress.on_note(f"Resuming after epoch {len(facts.get('history', []))}")
-        schedule = Schedule(**facts["schedule"]) if facts else self._with_batches(len(train.nodes))
-
-        def learner(prior: float, **changes: Any) -> Learner:
-            model = self.fresh_model(train.votes.shape[2], **changes)
-            feed: Feed
-            if schedule.batch_size is None:
-                feed = WholeFeed(model, self.inputs, train, val)
-            else:
-                feed = SampledFeed(model, self.inputs, train, val, schedule)
-            scorer = Scorer(model, train.votes.shape[1]).to(self.device)
-            return Learner(scorer, feed, schedule, prior / len(train.nodes))
-
-        def trial_loss(prior: float) -> float:
-            trial = learner(prior, model="fusion")
-            return best_of(fit(trial, schedule, self.seed, self.progress.on_trial_epoch)).val_loss
-
         self.progress.on_phase("training")
         with self._own_generator():
-            prior = schedule.prior
-            if prior is None:
-                few = len(train.nodes) <= _MOST_EXAMPLES_FOR_TRIALS
-                prior = min(PRIORS, key=trial_loss) if few else PRIORS[1]
-            facts["schedule"] = asdict(replace(schedule, prior=prior))
-            final = learner(prior)
+            if not facts:
+                self.schedule = self._with_batches(len(train.nodes))
+                start, prior = self._chosen_by_trials(train, val)
+                facts |= {"start": start, "schedule": asdict(replace(self.schedule, prior=prior))}
+            self.architecture = replace(self.architecture, start=facts["start"])
+            self.schedule = schedule = Schedule(**facts["schedule"])
+            final = self._learner(train, val, schedule)
             history = fit(final, schedule, self.seed, self.progress.on_epoch, checkpoint)
         self.progress.on_phase("prediction")
         return final.scorer, {
@@ -111,6 +96,32 @@ class Fitting:
             "version": __version__,
             "history": [epoch._asdict() for epoch in history],
         }
+
+    def _learner(
+        self, train: Examples, val: Examples, schedule: Schedule, **changes: Any
+    ) -> Learner:
+        model = self.fresh_model(train.votes.shape[2], **changes)
+        feed: Feed
+        if schedule.batch_size is None:
+            feed = WholeFeed(model, self.inputs, train, val)
+        else:
+            feed = SampledFeed(model, self.inputs, train, val, schedule)
+        scorer = Scorer(model, train.votes.shape[1]).to(self.device)
+        return Learner(scorer, feed, schedule, (schedule.prior or 0) / len(train.nodes))
+
+    def _chosen_by_trials(self, train: Examples, val: Examples) -> tuple[str, float]:
+        """Trials leave the hypergraph stage out, so that they are quick."""
+        given = self.architecture.start
+        if self.schedule.prior is not None:
+            return given or "paths", self.schedule.prior
+        train, val = (part.sample(_MOST_TRIAL_EXAMPLES) for part in (train, val))
+
+        def loss(option: tuple[str, float]) -> float:
+            schedule = replace(self.schedule, prior=option[1])
+            learner = self._learner(train, val, schedule, model="fusion", start=option[0])
+            return best_of(fit(learner, schedule, self.seed, self.progress.on_trial_epoch)).val_loss
+
+        return min((option for option in TRIALS if given in (None, option[0])), key=loss)
 
     def _with_batches(self, examples: int) -> Schedule:
         schedule, room = self.schedule, processes.from_first(memory.memory_of(self.device))

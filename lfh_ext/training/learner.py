@@ -1,21 +1,24 @@
 """One epoch of training and validation, and the state that it changes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from copy import deepcopy
 
 import torch
 from torch import Tensor, nn
 
+from ..models import LFH
 from ..nn import UnitedLoss
 from ..nn.united_loss import label_losses
 from . import processes
 from .feeds import Feed
 from .objective import Batch, Scorer
+from .optimizer import Adam, Optimizer, TensorAdam
 from .schedule import Schedule
 
 _SHARPNESSES = (0.5, 0.7, 1.0, 1.4, 2.0, 2.8, 4.0)
 """The validation loss is the least with logits times one of these, as calibration will follow."""
 _AVERAGED_STEPS = 10
+_PACE_FROM_FEATURES = 3
 
 
 class Learner:
@@ -35,16 +38,9 @@ class Learner:
         device = scorer.model.device
         self._parameters = [p for p in scorer.parameters() if p.requires_grad and p.numel()]
         self._starts = [parameter.detach().clone() for parameter in self._parameters]
-        import os
-
-        slow = {p for layer in scorer.model.layers for p in layer.parameters() if p.dim()}
-        groups = [
-            {"params": [p for p in self._parameters if (p in slow) == is_slow], "lr": rate}
-            for is_slow, rate in enumerate(
-                [schedule.learning_rate, schedule.learning_rate * float(os.environ.get("HR", 0.1))]
-            )
-        ]
-        self._optimizer = torch.optim.Adam(groups, fused=True, capturable=device.type == "cuda")
+        rates = _rates(scorer.model, self._parameters, schedule)
+        kind = Adam if schedule.optimizer == "adam" else TensorAdam
+        self._optimizer: Optimizer = kind(self._parameters, rates)
         self._loss = UnitedLoss(schedule.alpha)
         self._sharpnesses = torch.tensor(_SHARPNESSES, device=device)[:, None, None]
         self._weights, self._averages = (
@@ -78,34 +74,25 @@ class Learner:
         self.scorer.eval().zero_grad()
 
     def state(self) -> dict[str, Tensor]:
-        groups = {"weight": self._weights, "average": self._averages, "best": self._best}
-        state = {f"{name}.{n}": v for name, values in groups.items() for n, v in enumerate(values)}
-        for number, moments in self._optimizer.state_dict()["state"].items():
-            state |= {f"adam.{number}.{name}": value for name, value in moments.items()}
-        return state
-
-    def load_state(self, state: dict[str, Tensor]) -> None:
-        for name, value in self.state().items():
-            value.copy_(state[name])
-        optimizer = self._optimizer.state_dict()
-        for name, value in state.items():
-            if name.startswith("adam."):
-                _, number, moment = name.split(".")
-                optimizer["state"].setdefault(int(number), {})[moment] = value
-        self._optimizer.load_state_dict(optimizer)
+        """All that training changes. Copying into these restores it."""
+        groups = {
+            "weight": list(self.scorer.state_dict().values()),
+            "average": self._averages,
+            "best": self._best,
+            "optimizer": self._optimizer.state,
+        }
+        return {f"{name}.{n}": v for name, values in groups.items() for n, v in enumerate(values)}
 
     def _step(self, batch: Batch) -> Tensor:
-        self._optimizer.zero_grad()
+        self.scorer.zero_grad()
         loss = self.loss(batch)
         loss.backward()
         with torch.no_grad():
-            triples = zip(self._parameters, self._starts, strict=True)
-            used = [(p.grad, p, start) for p, start in triples if p.grad is not None]
-            grads, parameters, starts = map(list, zip(*used, strict=True))
+            grads = [torch.zeros_like(p) if p.grad is None else p.grad for p in self._parameters]
             if self._decay:
-                torch._foreach_add_(grads, parameters, alpha=2 * self._decay)
-                torch._foreach_sub_(grads, starts, alpha=2 * self._decay)
-            self._optimizer.step()
+                moves = torch._foreach_sub(self._parameters, self._starts)
+                torch._foreach_add_(grads, moves, alpha=2 * self._decay)
+            self._optimizer.step(grads)
             if self.judged is not self.scorer:
                 rate = 1 / max(_AVERAGED_STEPS, self.feed.steps)
                 torch._foreach_lerp_(self._averages, self._weights, rate)
@@ -125,3 +112,11 @@ class Learner:
             rows = torch.cat([torch.ones_like(right), right, losses]).view(len(totals), -1)
             totals += (rows * batch.examples.weights).sum(1)
         return totals
+
+
+def _rates(model: LFH, parameters: Sequence[Tensor], schedule: Schedule) -> list[float]:
+    rate = schedule.learning_rate * (
+        _PACE_FROM_FEATURES if model.architecture.start == "features" else 1
+    )
+    matrices = {p for layer in model.layers for p in layer.parameters() if p.dim()}
+    return [rate * (schedule.hypergraph_pace if p in matrices else 1) for p in parameters]

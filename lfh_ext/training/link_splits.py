@@ -110,11 +110,18 @@ def with_negatives(
     generator: torch.Generator,
     ratio: int = 1,
 ) -> Pairs:
-    """`ratio` negatives for each positive, none of them `known`; fewer if nearly all pairs are."""
+    """`ratio` negatives for each positive, none of them `known`; fewer if nearly all pairs are.
+
+    A clean negative keeps one end of its positive. Otherwise a film that lacks its one director
+    would give its hidden link away, whoever the director is.
+    """
     types = graph.node_type[positives].repeat(ratio, 1)
     firsts, counts = torch.tensor(graph.starts)[types], torch.tensor(graph.counts)[types]
     if protocol == "paper":
         firsts, counts = 0 * firsts, torch.full_like(counts, graph.num_nodes)
+    else:
+        kept = _steadier_end(graph, positives, known).repeat(ratio, 1)
+        firsts, counts = positives.repeat(ratio, 1).where(kept, firsts), counts.where(~kept, 1)
     taken, found = _codes(known, graph).sort().values, [positives]
     for _ in range(_DRAWS):
         drawn = firsts + torch.randint(2**62, firsts.shape, generator=generator) % counts
@@ -127,6 +134,20 @@ def with_negatives(
     if len(nodes) == len(positives):
         raise ValueError("nearly every pair of nodes is linked, so there are no negatives to draw")
     return Pairs(nodes, (torch.arange(len(nodes)) < len(positives)).long())
+
+
+def _steadier_end(graph: Graph, pairs: Tensor, links: Tensor) -> Tensor:
+    """[n, 2]: true at the end whose type has the more regular degree towards the other's. Within
+    one type, at each end in turn."""
+    types, ends = len(graph.counts), torch.cat([links, links.flip(1)])
+    slots = ends[:, 0] * types + graph.node_type[ends[:, 1]]
+    degrees = slots.bincount(minlength=graph.num_nodes * types).view(-1, types).double()
+    spreads = [part.var(0, correction=0) / part.mean(0) for part in degrees.split(graph.counts)]
+    first, second = graph.node_type[pairs].unbind(1)
+    table = torch.stack(spreads).nan_to_num()
+    own, other = table[first, second], table[second, first]
+    keeps_first = torch.where(own == other, torch.arange(len(pairs)) % 2 == 0, own < other)
+    return torch.stack([keeps_first, ~keeps_first], dim=1)
 
 
 def without(graph: Graph, links: Tensor, derived: tuple[tuple[int, int], ...]) -> Graph:

@@ -37,7 +37,8 @@ def fit(
     """
     history: list[Epoch] = []
     if checkpoint is not None and checkpoint.state:
-        learner.load_state(checkpoint.state)
+        for name, value in learner.state().items():
+            value.copy_(checkpoint.state[name])
         history = [Epoch(*epoch) for epoch in checkpoint.facts["history"]]
     # Patience is meant for epochs of one step; epochs of many need fewer.
     patience = max(min(_LEAST_PATIENCE, schedule.patience), schedule.patience // learner.feed.steps)

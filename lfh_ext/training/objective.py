@@ -1,6 +1,5 @@
 """What is learned: labels of nodes, or of pairs of nodes."""
 
-import os
 from typing import NamedTuple
 
 import torch
@@ -10,7 +9,7 @@ from ..encoding import Inputs
 from ..models import LFH
 from ..nn import Candidates
 
-_VOTE_RATE = float(os.environ.get("VR", 5))
+_VOTE_RATE = 5.0
 
 
 class Examples(NamedTuple):
@@ -25,6 +24,11 @@ class Examples(NamedTuple):
 
     def take(self, rows: Tensor) -> "Examples":
         return Examples(*(part[rows] for part in self))
+
+    def sample(self, most: int) -> "Examples":
+        """The same ones each time."""
+        order = torch.randperm(len(self.nodes), generator=torch.Generator().manual_seed(0))
+        return self if len(order) <= most else self.take(order[:most])
 
     def to(self, device: torch.device) -> "Examples":
         return Examples(*(part.to(device) for part in self))

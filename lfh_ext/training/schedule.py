@@ -1,9 +1,16 @@
 """How long, how fast and in what portions the network is trained."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
-_POSITIVE = ("epochs", "patience", "learning_rate", "refresh_every", "batches_per_epoch")
+_POSITIVE = (
+    "epochs",
+    "patience",
+    "learning_rate",
+    "hypergraph_pace",
+    "refresh_every",
+    "batches_per_epoch",
+)
 
 
 @dataclass(frozen=True)
@@ -13,7 +20,9 @@ class Schedule:
     epochs: int = 100
     patience: int = 30
     learning_rate: float = 1e-2
+    hypergraph_pace: float = 0.02
     prior: float | None = None
+    optimizer: Literal["tensor_adam", "adam"] = "tensor_adam"
     average: bool = True
     alpha: float = 0.1
     refresh_every: int = 10
@@ -26,6 +35,8 @@ class Schedule:
             value = getattr(self, name)
             if (name in _POSITIVE or value is not None) and not value > 0:
                 raise ValueError(f"{name} is {value}; expected more than 0")
+        if self.optimizer not in ("tensor_adam", "adam"):
+            raise ValueError(f"optimizer is {self.optimizer!r}; expected 'tensor_adam' or 'adam'")
         if not 0 <= self.alpha < 1:
             raise ValueError(f"alpha is {self.alpha}; expected at least 0, and under 1")
         if self.prior is not None and not self.prior >= 0:
@@ -34,5 +45,11 @@ class Schedule:
     @classmethod
     def paper(cls, **changes: Any) -> "Schedule":
         """The paper's settings, to go with `Architecture.paper()`."""
-        settings: dict[str, Any] = {"learning_rate": 2e-3, "prior": 0.0, "average": False}
+        settings: dict[str, Any] = {
+            "learning_rate": 2e-3,
+            "hypergraph_pace": 1.0,
+            "prior": 0.0,
+            "optimizer": "adam",
+            "average": False,
+        }
         return cls(**settings | changes)

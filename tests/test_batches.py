@@ -1,0 +1,154 @@
+"""Sampling, mini-batches and prediction in chunks."""
+
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+import torch
+from torch.utils.data import DataLoader
+
+from lfh_ext import Incidence
+from lfh_ext.data import generate_graph
+from lfh_ext.models import FUSIONS, LFH, Architecture, fit_encoder
+from lfh_ext.nn import AllSetConv, HGNNConv, HGNNPConv, HypergraphConv
+from lfh_ext.sampling import HypergraphSampler, sample_members
+from lfh_ext.training import Progress, Schedule, inference, memory, train, train_links
+from lfh_ext.training.feeds import SampledFeed
+from lfh_ext.training.learned import HypergraphRecorder
+from lfh_ext.training.objective import Scorer
+
+from .test_training import SHORT, examples_of
+
+ARCHITECTURES = [
+    *(Architecture(fusion=fusion, candidates=3, error_weight=1) for fusion in FUSIONS),
+    Architecture(attention="all", hypergraph_layers=2, candidates=2, error_weight=1),
+    Architecture(hypergraph_layers=2, layers=1, candidates=2, error_weight=1),
+    Architecture("fusion", "gcn"),
+]
+
+
+@pytest.mark.parametrize(("size", "fanout"), [(7, 2), (5, 3), (300, 100)])
+def test_members_are_drawn_uniformly_without_replacement(size, fanout):
+    inc = Incidence.from_groups([range(size)] * 3000 + [[], [1]])
+    found = sample_members(inc, torch.arange(3002), fanout)
+    assert found.rows.bincount().tolist() == [fanout] * 3000 + [0, 1]
+    assert len(found.positions.unique()) == len(found.positions)
+    assert torch.equal(inc.hyperedge_index[:, found.positions], torch.stack(found[:2]))
+    shares = found.nodes[:-1].bincount() / 3000
+    assert (shares - fanout / size).abs().max() < 0.04
+    if size == 7:
+        assert min(Counter(map(tuple, found.nodes[:-1].view(-1, 2).tolist())).values()) > 100
+
+
+def test_samples_follow_the_seed_at_any_thread_count_and_bad_seeds_are_refused():
+    inc, samples, threads = Incidence(torch.randint(2000, (2, 60_000))), [], torch.get_num_threads()
+    for seed, count in ((1, 1), (1, 4), (2, 4)):
+        torch.manual_seed(seed)
+        torch.set_num_threads(count)
+        samples.append(sample_members(inc, torch.arange(2000), 5).positions)
+    torch.set_num_threads(threads)
+    assert torch.equal(samples[0], samples[1])
+    assert not torch.equal(samples[0], samples[2])
+    with pytest.raises(ValueError, match="names node 2000"):
+        HypergraphSampler(inc)([3, 2000])
+
+
+@pytest.mark.parametrize(
+    ("make", "hops"),
+    [
+        (lambda: HypergraphConv(8, 8), 2),
+        (lambda: HGNNPConv(8, 8), 2),
+        (lambda: HGNNConv(8, 8), 3),
+        (lambda: AllSetConv(8, 8), 2),
+    ],
+)
+def test_layers_on_an_uncapped_sample_equal_the_whole(make, hops):
+    inc = Incidence(torch.stack([torch.randint(900, (1000,)), torch.randint(400, (1000,))]), 900)
+    x, (first, second) = torch.randn(900, 8), (make().eval() for _ in range(2))
+    whole = second(first(x, inc), inc)
+    sampler = HypergraphSampler(inc, hops, fanout=None)
+    for part in DataLoader(range(0, 900, 20), 15, shuffle=True, collate_fn=sampler):
+        assert len(part.nodes) < 700
+        out = second(first(x[part.nodes], part.incidence), part.incidence)
+        torch.testing.assert_close(
+            out[part.seeds], whole[part.nodes[part.seeds]], atol=1e-5, rtol=1e-4
+        )
+
+
+def test_a_cap_bounds_a_hubs_sample():
+    inc = Incidence.from_groups([range(5000)] + [[0, n] for n in range(1, 5000)])
+    part = HypergraphSampler(inc, 2, fanout=4)([0, 7])
+    assert len(part.nodes) < 100
+    local = part.incidence.hyperedge_index
+    whole = torch.stack([part.nodes[local[0]], part.edges[local[1]]])
+    assert torch.equal(whole, inc.hyperedge_index[:, part.positions])
+
+
+def random_model(architecture, graph):
+    encoder, inputs = fit_encoder(graph, [0], architecture)
+    model = LFH(encoder, 3, architecture).eval()
+    for parameter in model.parameters():
+        parameter.data += 0.1 * torch.randn_like(parameter)
+    return model, inputs
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_an_uncapped_batch_equals_the_full_run_at_its_seeds(architecture):
+    graph = generate_graph((1500, 1500, 1500))
+    model, inputs = random_model(architecture, graph)
+    seeds = torch.tensor([700, 3])
+    examples = examples_of(seeds, graph.labels[seeds])
+    feed = SampledFeed(model, inputs, examples, examples, Schedule(batch_size=2, fanout=None))
+    feed.refresh(model)
+    batch = feed.batch(examples)
+    assert batch.inputs.relations.num_nodes < graph.num_nodes
+    torch.testing.assert_close(
+        Scorer(model)(batch)[0], model(inputs).logits[seeds], atol=1e-4, rtol=0
+    )
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_prediction_in_chunks_equals_the_full_run(architecture, monkeypatch, torch_device):
+    graph = generate_graph((90, 60, 5))
+    model, inputs = random_model(architecture, graph)
+    whole, nodes = model.to(torch_device)(inputs.to(torch_device)), torch.arange(155)
+    monkeypatch.setattr(inference, "NODES_AT_ONCE", 40)
+    recorder = HypergraphRecorder(graph, model.sets)
+    embeddings = inference.embed(model, inputs, nodes, recorder)
+    torch.testing.assert_close(embeddings, whole.embeddings.cpu(), atol=1e-4, rtol=0)
+    if whole.hypergraph is None:
+        return
+    learned = recorder.result()
+    expected = whole.hypergraph.incidence.to_sparse(whole.hypergraph.weight).to_dense().cpu()
+    found = learned.incidence.to_sparse(learned.coefficient).to_dense()
+    torch.testing.assert_close(
+        found, expected[:, learned.type * 155 + learned.master], atol=1e-4, rtol=0
+    )
+    torch.testing.assert_close(
+        learned.attending.node_degrees(learned.attention[:, 0]), torch.ones(155)
+    )
+
+
+@pytest.mark.parametrize("architecture", [None, Architecture(fusion="gat", attention="all")])
+def test_both_tasks_learn_in_mini_batches(architecture, torch_device):
+    graph, schedule = (
+        generate_graph((300, 150, 6)),
+        replace(SHORT, epochs=6, batch_size=64, fanout=4),
+    )
+    run = train(graph, architecture, schedule, train_ratio=0.5, device=torch_device)
+    assert run.metrics["test"]["macro_f1"] > 0.6
+    links = train_links(graph, architecture, replace(schedule, batch_size=512), device=torch_device)
+    assert links.metrics["history"][-1]["loss"] < 0.98 * links.metrics["history"][0]["loss"]
+
+
+def test_memory_decides_on_batches_and_refuses_what_cannot_fit(monkeypatch):
+    graph, notes = generate_graph((300, 150, 6)), []
+    needed = memory.estimate(graph, 300, 270, Architecture())
+    for room, batch_size in ((5, None), (3, memory.AUTOMATIC_BATCH_SIZE)):
+        monkeypatch.setattr(memory, "memory_of", lambda device, room=room: room * sum(needed))
+        run = train(graph, None, replace(SHORT, epochs=2), progress=Progress(on_note=notes.append))
+        assert run.metrics["settings"]["batch_size"] == batch_size
+    assert [note[:33] for note in notes] == ["Training in mini-batches of 1,024"]
+    monkeypatch.setattr(memory, "memory_of", lambda device: needed.resident - 1)
+    with pytest.raises(MemoryError, match=r"needs about .* lower --width"):
+        train(graph, progress=Progress(on_phase=pytest.fail))
