@@ -1,0 +1,1 @@
+"""The LFH paper's experiments: their cells, results, tables and plots."""
