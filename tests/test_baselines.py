@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +12,8 @@ import torch
 
 from lfh_ext import Graph
 from lfh_ext.data import generate_graph
-from lfh_ext.training import choose_split, split_links
+from lfh_ext.models import Architecture
+from lfh_ext.training import Progress, Schedule, choose_split, split_links, train
 
 pytest.importorskip("torch_geometric")
 sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
@@ -76,6 +78,26 @@ def test_node2vec_walks_along_links_and_returns_as_p_says(graph):
         assert links[walks[:, :-1].ravel(), walks[:, 1:].ravel()].all()
         returns.append((walks[:, 2:] == walks[:, :-2]).mean())
     assert returns[0] > 3 * returns[1]
+
+
+@pytest.mark.parametrize("attention", ["own", "all"])
+def test_gather_and_scatter_trains_the_same_lfh(graph, attention, monkeypatch):
+    from harness import scatter
+
+    def losses(on_phase):
+        shape = Architecture(attention=attention, error_weight=1.0, layers=1)
+        run = train(
+            graph, shape, Schedule(epochs=3, prior=1.0), progress=Progress(on_phase=on_phase)
+        )
+        return [epoch["loss"] for epoch in run.metrics["history"]]
+
+    ours, gathered, index = losses(lambda name: None), [], scatter._index
+    monkeypatch.setattr(scatter, "_index", lambda inc: gathered.append(inc) or index(inc))
+    with ExitStack() as stack:
+        swap = scatter.in_place_of_kernels()
+        theirs = losses(lambda name: name == "training" and stack.enter_context(swap))
+    assert theirs == pytest.approx(ours, rel=1e-3)
+    assert gathered
 
 
 @pytest.fixture

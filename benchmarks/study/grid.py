@@ -37,8 +37,8 @@ ABLATIONS: dict[str, dict[str, Any]] = {
 }
 WIDTHS, HEAD_COUNTS = (64, 128, 256, 512), (2, 4, 8)
 
-LAMBDAS, GAMMAS_FOR_LAMBDA = (0.01, 0.1, 0.2, 1.0, 20.0), (0.02, 0.2, 2.0)
-GAMMAS, LAMBDAS_FOR_GAMMA = (0.002, 0.02, 0.2, 2.0, 20.0), (0.1, 0.2, 1.0)
+LAMBDAS, GAMMAS_FOR_LAMBDA = (0.02, 0.2, 0.5, 1.0, 20.0), (0.02, 0.2, 2.0)
+GAMMAS, LAMBDAS_FOR_GAMMA = (0.002, 0.02, 0.2, 2.0, 20.0), (0.2, 0.5, 1.0)
 ALPHAS = (0.001, 0.01, 0.1, 0.3, 0.5)
 _SWEEPS = [
     *({"error_weight": e, "norm_weight": n} for n in GAMMAS_FOR_LAMBDA for e in LAMBDAS),

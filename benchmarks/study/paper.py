@@ -43,4 +43,4 @@ NODES = {
     for model, thousandths in zip(MODELS, figures, strict=True)
 }
 """F1, by dataset, share of labels and model. The paper does not say whether micro or macro."""
-LINKS, WIDTHS, HEADS = map(_by_dataset, (_TABLE_V, _TABLE_VI, _TABLE_VII))
+LINKS, WIDTHS, HEADS = _by_dataset(_TABLE_V), _by_dataset(_TABLE_VI), _by_dataset(_TABLE_VII)

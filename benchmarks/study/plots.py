@@ -34,7 +34,7 @@ def draw(scores: Scores, path: Path) -> None:
     for number, axes in enumerate((lambdas, gammas, fusions, alphas), start=5):
         axes.set(title=f"Fig. {number}", ylabel="test macro-F1, 10% of labels")
         if axes.has_data():
-            axes.legend(fontsize="small", loc="lower left")
+            axes.legend(fontsize="small", loc="best")
     figure.savefig(path, dpi=80)
 
 

@@ -33,9 +33,11 @@ def rows(scores: Scores) -> Iterator[Row]:
             zip(_all_of(list(leads.values())), leads, strict=False), default=(None, "?")
         )
         yield _row(f"AUC points over the best baseline ({best}), {name.upper()}", 3, lead)
-    table_iv = [(n, r, paper.NODES.get((n, r, LFH))) for n in names for r in grid.RATIOS]
-    table_v = [(n, "paper", paper.LINKS.get((n, LFH))) for n in names]
-    for title, table in {"IV": table_iv, "V": table_v}.items():
+    published: dict[str, list[tuple]] = {
+        "IV": [(n, r, paper.NODES.get((n, r, LFH))) for n in names for r in grid.RATIOS],
+        "V": [(n, "paper", paper.LINKS.get((n, LFH))) for n in names],
+    }
+    for title, table in published.items():
         pairs = [(scores.mean(name, split, LFH), theirs) for name, split, theirs in table if theirs]
         gaps = _all_of([None if ours is None else 100 * (ours - theirs) for ours, theirs in pairs])
         yield _row(f"points over the paper's Table {title}, worst cell", 0, min(gaps, default=None))
