@@ -1,6 +1,7 @@
 """Describes candidate groups by numbers, from a snapshot of the past."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +20,12 @@ from ._tallies import (
     subsets,
 )
 
+SIZE, COMMON_NEIGHBOURS = 0, 1
+"""The first two features."""
 # A larger group's pairs and triples are a fixed sample.
 _MOST_MEMBERS, _MOST_TRIPLES = 24, 40
+_SIZE_BOUNDS = (1, 2, 3, 4, 6, 10)
+_SIZE_CLASSES = len(_SIZE_BOUNDS) + 1
 _ROWS_AT_ONCE = 1 << 15
 _BRIEF = [DISTINCT, SLOW, NEW_FAST, LAST]
 # Among a pair's features: its common neighbours, and the cosine of its ends' affinities.
@@ -36,7 +41,17 @@ class Describer:
             for above, below in ((DISTINCT, ROWS), (NEW_SLOW, DISTINCT), (FAST, SLOW))
         ]
         breadth = [np.log1p(degrees), degrees / (nodes[:, DISTINCT] + 1e-3)]
-        self.nodes = np.column_stack([_logs(nodes), *ratios, *breadth])
+        groups = snapshot.groups
+        classes = _size_class(groups.sizes)[groups.owners] + _SIZE_CLASSES * groups.members.astype(
+            int
+        )
+        weights = np.sqrt(snapshot.columns[:, NEW_SLOW])[groups.owners]
+        tastes = np.bincount(classes, weights, len(nodes) * _SIZE_CLASSES).reshape(len(nodes), -1)
+        tastes += (tastes.sum(axis=0) + 1) / (tastes.sum() + 1) / 2
+        shares = tastes / tastes.sum(axis=1, keepdims=True)
+        self.tastes = np.log(np.dstack([tastes, shares]), dtype=np.float32)
+        usual = shares @ np.arange(_SIZE_CLASSES)
+        self.nodes = np.column_stack([_logs(nodes), *ratios, *breadth, usual]).astype(np.float32)
 
     def groups(self, groups: Groups) -> np.ndarray:
         """[groups, features], for one or more groups that each have two or more members."""
@@ -77,6 +92,7 @@ class Describer:
         met = pairs[..., DISTINCT] > 0
         parts = [
             np.full(count, size),
+            (np.exp(pairs[..., _COMMON]) + 2 * met).mean(axis=0),
             met.mean(axis=0),
             (triples[..., 0] > 0).mean(axis=0),
             *_spread(pairs),
@@ -85,6 +101,7 @@ class Describer:
             *_spread(_logs(snapshot.exact[rest])[..., _BRIEF])[1:],
             snapshot.nearly[whole][:, _BRIEF],
             snapshot.overlaps(members),
+            *_spread(self.tastes[some[:1] if newcomer else some, _size_class(size)]),
         ]
         if newcomer:
             partial = whole - keys[0]
@@ -121,10 +138,18 @@ class Describer:
             shared[:, 0] / (np.minimum(*degrees) + 1),
             np.einsum("psw,psw->ps", embeddings[first], embeddings[second]),
             np.log1p(snapshot.exact[keys][:, [ROWS, SLOW]]),
+            np.einsum("psw,psw->ps", snapshot.rhythms[first], snapshot.rhythms[second]),
+            np.log(
+                (tallies[:, NEW_SLOW] + 0.03) / np.sqrt(ours[:, NEW_SLOW] * theirs[:, NEW_SLOW])
+            ),
         ]
         if self.similarity is not None:
             parts.append(self.similarity.of_pairs(first, second))
         return np.column_stack(parts)[numbers.reshape(shape)]
+
+
+def _size_class(sizes: Any) -> np.ndarray:
+    return np.searchsorted(_SIZE_BOUNDS, sizes)
 
 
 def _some(members: np.ndarray) -> np.ndarray:

@@ -49,7 +49,7 @@ class Log:
         total = len(self.debuts)
         for number in range(count if total >= 5 else 0):
             if self.timed:
-                cut = int(total * (0.9 - 0.07 * number))
+                cut = int(total * (0.92 - 0.06 * number))
                 end = min(total, cut + max(cut // 4, 1))
                 held_out = self.debuts[cut:end]
                 again = np.arange(held_out[0], held_out[-1] + 1)
@@ -77,7 +77,9 @@ class Rehearsal(NamedTuple):
     """Groups of the past that occur again among them."""
     whole: Log
 
-    def negatives(self, method: Method, sizes: np.ndarray, rng: np.random.Generator) -> Groups:
+    def negatives(
+        self, method: Method, sizes: np.ndarray, rng: np.random.Generator, seen_only: bool = True
+    ) -> Groups:
         """As many as exist, from the past's structure; none is anywhere in the whole log."""
         found = available_negatives(
             self.past.rows[self.past.numbering[1]].incidence(),
@@ -85,7 +87,7 @@ class Rehearsal(NamedTuple):
             sizes=sizes,
             exclude=self.whole.rows[self.whole.debuts].incidence(),
             seed=int(rng.integers(2**62)),
-            seen_only=True,
+            seen_only=seen_only,
         )
         return Groups.of(found)
 

@@ -40,6 +40,7 @@ class Snapshot:
         order = np.argsort(columns[:, LAST] if log.timed else log.rows.keys[firsts], kind="stable")
         self.groups, self.columns = log.rows[firsts[order]], columns[order]
         """The distinct groups, the latest last, and their tallies' columns."""
+        self.log = log
         self.timed, self.num_nodes = log.timed, log.rows.num_nodes
         self.keys = node_keys(np.arange(self.num_nodes))
         self.nodes = tally(self.groups.members, self.groups.owners, self.num_nodes, self.columns)
@@ -144,6 +145,25 @@ class Snapshot:
             x = unit_rows(x - (shares @ x) * (self.degrees > 0)[:, None])
             if step in (2, 5):
                 kept.append(x)
+        return np.stack(kept, axis=1)
+
+    @cached_property
+    def rhythms(self) -> np.ndarray:
+        """[N, 2, width]: when each node was active, coarsely and finely."""
+        rows, width = self.log.rows, self.embeddings.shape[2]
+        rng, owners, kept = np.random.default_rng(0), rows.owners, []
+        for periods in (width // 2, min(len(rows) // 16 + 1, 2048)):
+            entries = (
+                np.ones(len(owners), np.float32),
+                (rows.members, owners * periods // len(rows)),
+            )
+            counts = csr_array(entries, (self.num_nodes, periods)).sqrt()
+            basis = (
+                np.eye(periods, width) if periods <= width else rng.normal(size=(periods, width))
+            )
+            basis *= np.exp(np.linspace(-1.5, 0, periods))[:, None]
+            x = unit_rows(counts @ basis.astype(np.float32))
+            kept.append(unit_rows(x - x.mean(axis=0)))
         return np.stack(kept, axis=1)
 
     @cached_property

@@ -10,34 +10,50 @@ from ... import kernels
 from ...graph import Graph
 from ...incidence import Incidence
 from ...models import LFH, Architecture
-from .._snapshot import Snapshot
+from .._snapshot import Snapshot, unit_rows
 from .._tallies import LAST, SLOW
 
-_MOST_GROUPS = 30_000
-_DROPOUT = 0.2
+_MOST_GROUPS, _CONTENT_WIDTH = 30_000, 32
+_DROPOUT = 0.3
+POSITIONS = 4
 
 
 class View(NamedTuple):
     """One past, as the network sees it."""
 
     inputs: Tensor
+    positions: Tensor
+    """[N, POSITIONS, width]: unit vectors that are alike for nodes near each other."""
     incidence: Incidence
     recency: Tensor
     graph: Graph | None
 
 
-def view_of(snapshot: Snapshot, content: np.ndarray, with_graph: bool) -> View:
-    """`content` [N, F] says who each node is. Messages pass along the latest groups."""
+def view_of(snapshot: Snapshot, content: np.ndarray | None, with_graph: bool) -> View:
+    """`content` [N, F] is the nodes' own features. Messages pass along the latest groups."""
     activity = np.column_stack([np.log1p(10 * snapshot.nodes[:, :LAST]), snapshot.nodes[:, LAST:]])
     activity = (activity - activity.mean(axis=0)) / (activity.std(axis=0) + 1e-3)
-    inputs = torch.tensor(np.column_stack([activity, content]), dtype=torch.float32)
+    walks = snapshot.embeddings
+    own = walks[:, 0] if content is None else content
+    inputs = torch.tensor(
+        np.column_stack([activity, 2 * own[:, :_CONTENT_WIDTH]]), dtype=torch.float32
+    )
+    signs = np.random.default_rng(0).choice(np.float32([-1, 1]), (len(own), walks.shape[2]))
+    own = snapshot.rhythms[:, 1] if content is None else unit_rows(content[:, : walks.shape[2]])
+    own = np.pad(own, ((0, 0), (0, walks.shape[2] - own.shape[1])))
+    near = unit_rows(
+        snapshot.affinity @ signs + signs * snapshot.affinity.max(axis=1).toarray().reshape(-1, 1)
+    )
+    positions = torch.tensor(
+        np.stack([own, near, walks[:, 0], walks[:, 1]], axis=1), dtype=torch.float32
+    )
     latest = snapshot.groups[-_MOST_GROUPS:]
     recency = torch.tensor(np.sqrt(snapshot.columns[-_MOST_GROUPS:, SLOW])[latest.owners])
     graph = None
     if with_graph:
         edges = torch.tensor(snapshot.pair_nodes.T, dtype=torch.int64)
         graph = Graph({"node": snapshot.num_nodes}, inputs, edges)
-    return View(inputs, latest.incidence(), recency, graph)
+    return View(inputs, positions, latest.incidence(), recency, graph)
 
 
 class HypergraphEncoder(nn.Module):
@@ -72,21 +88,39 @@ class LFHEncoder(nn.Module):
 ENCODERS = {"hypergraph": HypergraphEncoder, "lfh": LFHEncoder}
 
 
+def agreement_of(unit: Tensor, groups: Incidence) -> Tensor:
+    """Of each member's mean cosine with the others: the mean, highest and lowest. [M, 3 H]"""
+    nodes, owners = groups.hyperedge_index
+    others = (groups.edge_degrees().to(unit.dtype) - 1).clamp(min=1)[owners, None]
+    totals = kernels.scores(unit, kernels.aggregate(unit, groups, reduce="sum"), groups)
+    cosines = 4 * (totals - unit.square().sum(dim=2)[nodes]) / others
+    entries = Incidence(
+        torch.stack([torch.arange(len(owners)), owners]), len(owners), groups.num_edges
+    )
+    extremes = kernels.aggregate(torch.cat([cosines, -cosines], dim=1), entries, reduce="max")
+    return torch.cat([kernels.aggregate(cosines, entries), extremes], dim=1)
+
+
 class Decoder(nn.Module):
-    """A logit from the mean, spread and range of the members' embeddings."""
+    """A logit from the mean and range of the members' embeddings, and from how they agree."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.layers = nn.Sequential(nn.Linear(3 * width + 2, width), nn.ReLU(), nn.Linear(width, 1))
+        inputs = 2 * width + 3 * (1 + POSITIONS) + 1
+        self.layers = nn.Sequential(nn.Linear(inputs, 64), nn.ReLU(), nn.Linear(64, 1))
 
-    def forward(self, x: Tensor, groups: Incidence) -> Tensor:
-        unit = nn.functional.normalize(x, dim=1)
-        means = kernels.aggregate(torch.cat([x, x.square(), unit], dim=1), groups)
-        mean, square, direction = means.chunk(3, dim=1)
+    def forward(self, x: Tensor, groups: Incidence, agreement: Tensor) -> Tensor:
+        """`agreement` is that of the positions, which training does not change."""
         high, negated_low = kernels.aggregate(torch.cat([x, -x], 1), groups, reduce="max").chunk(
             2, 1
         )
-        sizes = groups.edge_degrees().to(x.dtype).clamp(min=2)[:, None]
-        cosine = (sizes * direction.square().sum(dim=1, keepdim=True) - 1) / (sizes - 1)
-        parts = [mean, square - mean.square(), high + negated_low, 4 * cosine, sizes.log()]
+        own = agreement_of(nn.functional.normalize(x, dim=1)[:, None], groups)
+        sizes = groups.edge_degrees().to(x.dtype).clamp(min=1)[:, None]
+        pooled = torch.cat([kernels.aggregate(x, groups), high + negated_low], dim=1)
+        parts = [
+            nn.functional.dropout(pooled, _DROPOUT, self.training),
+            own,
+            agreement,
+            sizes.log(),
+        ]
         return self.layers(torch.cat(parts, dim=1))[:, 0]

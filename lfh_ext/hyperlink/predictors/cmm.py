@@ -13,13 +13,15 @@ from .base import Predictor
 
 _MOST_CANDIDATE_PAIRS = 50_000_000
 _FIRST_NMF_STEPS, _NMF_STEPS, _LEAST_SQUARES_STEPS = 200, 20, 30
+_TIE_BREAK = 1e-9
 
 
 @dataclass(eq=False)
 class CMM(Predictor):
     """Minimises |A + U L U^T - W W^T|^2 over W >= 0 and a diagonal L in [0, 1], by turns.
 
-    U holds the candidates and L their scores, so a score depends on the other candidates.
+    U holds the candidates and L their scores, so a score depends on the other candidates. Most
+    of L is exactly 0; those ties are ordered by how little a rise would cost.
     """
 
     name = "cmm"
@@ -58,7 +60,8 @@ class CMM(Predictor):
                 factors = symmetric_nmf(self._observed + added + added.T, factors, _NMF_STEPS)
             wanted = sum(column[first] * column[second] for column in factors.T.copy()) - observed
             scores = box_least_squares(entries, wanted, copies, scores, _LEAST_SQUARES_STEPS)
-        return scores
+        resistance = np.maximum(entries.T @ (copies * (entries @ scores - wanted)), 0)
+        return (scores + _TIE_BREAK / (1 + resistance)) / (1 + _TIE_BREAK)
 
     def _affinity(self, partial: csr_array) -> np.ndarray:
         """What W W^T expects between the node and the members."""

@@ -14,10 +14,10 @@ from .._groups import Groups
 from .._log import Rehearsal, seen_in
 from .._node_features import comparable, topics
 from .._snapshot import Snapshot
-from ._network import ENCODERS, Decoder, View, view_of
+from ._network import ENCODERS, Decoder, View, agreement_of, view_of
 from .base import Predictor
 
-_REHEARSALS, _REHEARSED_GROUPS, _POSITIVES, _BATCH = 6, 400_000, 6000, 1024
+_REHEARSALS, _REHEARSED_GROUPS, _POSITIVES, _BATCH = 10, 400_000, 6000, 1024
 _SHORTLIST, _GROUPS_AT_ONCE = 120, 1 << 15
 
 
@@ -43,12 +43,12 @@ class Neural(Predictor):
         _checks.integer("steps", self.steps, 1, 10_000_000)
         content = None if self._features is None else topics(comparable(self._features))
 
-        def view(snapshot: Snapshot) -> View:
-            known = snapshot.embeddings[:, 0] if content is None else content
-            return view_of(snapshot, known * np.sqrt(known.shape[1]) / 2, self.encoder == "lfh")
-
-        tasks = [(view(Snapshot(r.past)), batches) for r, batches in self._examples()]
-        present = view(self._snapshot)
+        with_graph, tasks = self.encoder == "lfh", []
+        for rehearsal, batches in self._examples():
+            view = view_of(Snapshot(rehearsal.past), content, with_graph)
+            tasks.append((view, [(g, y, agreement_of(view.positions, g)) for g, y in batches]))
+        present = view_of(self._snapshot, content, with_graph)
+        self._learned["positions"] = present.positions.numpy()
         with torch.random.fork_rng(devices=[]), torch.enable_grad():
             torch.default_generator.manual_seed(self.seed)
             encoder = ENCODERS[self.encoder](present, self.width).float()
@@ -81,16 +81,18 @@ class Neural(Predictor):
         self,
         encoder: nn.Module,
         decoder: Decoder,
-        tasks: list[tuple[View, list[tuple[Incidence, Tensor]]]],
+        tasks: list[tuple[View, list[tuple[Incidence, Tensor, Tensor]]]],
     ) -> None:
         parameters = [*encoder.parameters(), *decoder.parameters()]
         optimizer = torch.optim.AdamW(parameters, lr=0.01, weight_decay=0.1)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, self.steps)
         for step in range(self.steps if tasks else 0):
             view, batches = tasks[step % len(tasks)]
-            groups, labels = batches[step // len(tasks) % len(batches)]
+            groups, labels, agreement = batches[step // len(tasks) % len(batches)]
             embeddings, own_loss = encoder(view)
-            loss = F.binary_cross_entropy_with_logits(decoder(embeddings, groups), labels)
+            loss = F.binary_cross_entropy_with_logits(
+                decoder(embeddings, groups, agreement), labels
+            )
             optimizer.zero_grad()
             (loss + own_loss).backward()
             optimizer.step()
@@ -102,14 +104,18 @@ class Neural(Predictor):
             decoder = Decoder(self.width)
         weights = {name: torch.tensor(self._learned[name]) for name in decoder.state_dict()}
         decoder.load_state_dict(weights, assign=True)
-        return decoder
+        return decoder.eval()
 
     @torch.no_grad()
     def _score(self, groups: Groups) -> np.ndarray:
-        embeddings = torch.tensor(self._learned["embeddings"])
+        embeddings, positions = (
+            torch.tensor(self._learned[name]) for name in ("embeddings", "positions")
+        )
         starts = range(0, len(groups), _GROUPS_AT_ONCE)
         parts = (groups[at : at + _GROUPS_AT_ONCE].incidence() for at in starts)
-        return torch.cat([self._decoder(embeddings, part) for part in parts]).numpy()
+        return torch.cat(
+            [self._decoder(embeddings, part, agreement_of(positions, part)) for part in parts]
+        ).numpy()
 
     def _queries_at_once(self, k: int) -> int:
         return 4 * _GROUPS_AT_ONCE // max(k, _SHORTLIST) + 1

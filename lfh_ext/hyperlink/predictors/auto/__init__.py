@@ -1,0 +1,5 @@
+"""The predictor `auto`."""
+
+from .model import Auto
+
+__all__ = ["Auto"]

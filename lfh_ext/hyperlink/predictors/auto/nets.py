@@ -1,0 +1,82 @@
+"""Small perceptrons, trained side by side, each with one fold of the examples left out."""
+
+from itertools import pairwise
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+FOLDS = 4
+_WIDTHS, _BATCH, _DROPOUT = (128, 64), 256, 0.15
+_FEWEST_STEPS, _MOST_STEPS, _POSITIVES_FOR_A_STEP = 150, 1500, 16
+_ROWS_AT_ONCE = 4096
+
+Arrays = dict[str, np.ndarray]
+
+
+def train_nets(
+    features: np.ndarray,
+    kinds: np.ndarray,
+    weights: np.ndarray,
+    folds: np.ndarray,
+    rng: np.random.Generator,
+) -> Arrays:
+    """Learns to tell an example's kind. Every kind up to the largest must occur."""
+    squeezed = _squeezed(torch.from_numpy(features[:: len(features) // 20_000 + 1]))
+    learned = {"centre": squeezed.mean(dim=0).numpy(), "scale": squeezed.std(dim=0).numpy() + 1e-4}
+    inputs, targets = _standardised(features, learned), torch.from_numpy(kinds).long()
+    totals = np.bincount(kinds, weights)
+    steps = int(np.clip((kinds == 0).sum() / _POSITIVES_FOR_A_STEP, _FEWEST_STEPS, _MOST_STEPS))
+    # A rare kind is drawn more often than it weighs, and the biases are put right afterwards.
+    boost = np.sqrt(totals.max() / totals)
+    chances = [weights * boost[kinds] * ((folds != fold) + 1e-9) for fold in range(FOLDS)]
+    batches = np.stack([rng.choice(len(kinds), (steps, _BATCH), p=p / p.sum()) for p in chances], 1)
+    layers = []
+    for before, after in pairwise((features.shape[1], *_WIDTHS, len(totals))):
+        start = rng.uniform(-1, 1, (FOLDS, before, after)) / np.sqrt(before)
+        layers += [torch.tensor(start).float(), torch.zeros(FOLDS, 1, after).float()]
+    masks = torch.tensor((rng.random((16 * _BATCH, features.shape[1])) > _DROPOUT) / (1 - _DROPOUT))
+    masks = masks.float()
+    with torch.enable_grad():
+        optimizer = torch.optim.AdamW(
+            [p.requires_grad_() for p in layers], weight_decay=0.3, fused=True
+        )
+        schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 3e-3, total_steps=steps)
+        for rows in torch.from_numpy(batches):
+            first = rng.integers(len(masks) - rows.numel())
+            kept = masks[first : first + rows.numel()].view(*rows.shape, -1)
+            logits = _forward(inputs[rows] * kept, layers)
+            optimizer.zero_grad()
+            F.cross_entropy(logits.flatten(0, 1), targets[rows].flatten()).backward()
+            optimizer.step()
+            schedule.step()
+    arrays = [layer.detach().numpy() for layer in layers]
+    arrays[-1] -= np.log(boost)
+    return learned | {f"layer{place}": array for place, array in enumerate(arrays)}
+
+
+def net_odds(features: np.ndarray, learned: Arrays) -> np.ndarray:
+    """[FOLDS, examples, other kinds]: the log odds of kind 0 against each other kind."""
+    # In float64, so that a result does not depend on the batch that it is in.
+    layers = [torch.tensor(learned[f"layer{place}"]).double() for place in range(6)]
+    parts = np.split(features, range(_ROWS_AT_ONCE, len(features), _ROWS_AT_ONCE))
+    logits = torch.cat(
+        [_forward(_standardised(x.astype(float), learned), layers) for x in parts], 1
+    )
+    return (logits[..., :1] - logits[..., 1:]).numpy()
+
+
+def _forward(x: Tensor, layers: list[Tensor]) -> Tensor:
+    for place in range(0, len(layers), 2):
+        x = (F.silu(x) if place else x) @ layers[place] + layers[place + 1]
+    return x
+
+
+def _squeezed(x: Tensor) -> Tensor:
+    return x.abs().div_(4).log1p_().copysign_(x)
+
+
+def _standardised(features: np.ndarray, learned: Arrays) -> Tensor:
+    x = _squeezed(torch.from_numpy(features)).sub_(torch.tensor(learned["centre"]))
+    return x.div_(torch.tensor(learned["scale"])).clamp_(-5, 5)
