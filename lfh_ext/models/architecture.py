@@ -32,7 +32,7 @@ class Architecture:
     candidates: int | Literal["all"] = 10
     candidate_sets: Sequence[Sequence[str]] | None = None
     steps: int = 3
-    error_weight: float = 0.2
+    error_weight: float | None = None
     norm_weight: float = 0.2
     attention: Literal["own", "all"] = "own"
     typed_attention: bool = True
@@ -45,7 +45,10 @@ class Architecture:
                 raise ValueError(f"{name} is {getattr(self, name)!r}; expected one of {choices}")
         for name in _POSITIVE:
             value = getattr(self, name)
-            if (name, value) != ("candidates", "all") and not value > 0:
+            if (name, value) not in (
+                ("candidates", "all"),
+                ("error_weight", None),
+            ) and not value > 0:
                 raise ValueError(f"{name} is {value}; expected more than 0")
         for name in ("hops", "layers", "steps", "norm_weight"):
             if not (getattr(self, name) or 0) >= 0:
@@ -73,6 +76,11 @@ class Architecture:
             "residual": False,
         }
         return cls(**settings | changes)
+
+    @property
+    def lambda_(self) -> float:
+        """By default a candidate needs a cosine of one half to enter, at any width."""
+        return self.error_weight or 2 / self.width**0.5
 
     @property
     def path_hops(self) -> int:

@@ -1,6 +1,5 @@
 """Eqs. 4-15: one round of building hyperedges and attending over them."""
 
-import os
 from typing import Any
 
 import torch
@@ -17,16 +16,12 @@ class HypergraphLayer(nn.Module):
         super().__init__()
         self.architecture = arch = architecture
         self.construction = HyperedgeConstruction(
-            arch.width, sets, arch.steps, arch.error_weight, arch.norm_weight
+            arch.width, sets, arch.steps, arch.lambda_, arch.norm_weight
         )
         self.update = HyperedgeUpdate()
         types = (node_types, sets) if arch.typed_attention else (1, 1)
         self.attention = TypedAttention(arch.width, arch.heads, *types)
-        self.gain = (
-            nn.Parameter(torch.tensor(float(os.environ.get("GAIN", 0.5))))
-            if arch.residual
-            else None
-        )
+        self.gain = nn.Parameter(torch.tensor(0.5)) if arch.residual else None
 
     def forward(
         self, x: Tensor, candidates: Candidates, node_counts: tuple[int, ...]

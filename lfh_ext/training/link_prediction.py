@@ -1,6 +1,5 @@
 """Trains embeddings for links, and scores the paper's logistic regression on them."""
 
-import os
 import time
 from dataclasses import dataclass, replace
 from typing import Any
@@ -29,11 +28,7 @@ from .objective import Examples, Scorer
 from .schedule import Schedule
 from .selection import selection
 
-_TAUGHT_SHARE, _MOST_TAUGHT, _NEGATIVES = (
-    float(os.environ.get("TS", 0.2)),
-    200_000,
-    int(os.environ.get("NEG", 8)),
-)
+_TAUGHT_SHARE, _MOST_TAUGHT, _NEGATIVES = 0.2, 200_000, 4
 _INVERSE_PENALTIES = (0.01, 0.1, 1.0, 10.0)
 
 
