@@ -78,11 +78,12 @@ def _generate(kind: str, nnz: int, device: torch.device) -> Structure:
 def _as_lfh_builds(device: torch.device) -> Structure:
     """Each node's 7 nearest of each type, on a generated graph of DBLP's size."""
     from lfh_ext.data import generate_graph
-    from lfh_ext.nn import HyperedgeConstruction
+    from lfh_ext.nn import CandidateSearch, HyperedgeConstruction
+    from lfh_ext.relations import Relations
 
-    graph = generate_graph((4057, 14328, 20)).to(device)
+    graph = generate_graph((4057, 14328, 20))
     x = torch.randn(graph.num_nodes, 16, device=device)
-    construction = HyperedgeConstruction(16, 3, candidates=7).to(device)
-    inc = construction.find_candidates(x, graph).incidence
+    search = CandidateSearch(Relations.of(graph), None, [[0], [1], [2]], 7, device)
+    inc = HyperedgeConstruction(16, 3).to(device).find_candidates(x, search).incidence
     nodes, edges = inc.hyperedge_index
     return Structure.of(nodes, edges, inc.num_nodes, inc.num_edges)
