@@ -15,6 +15,8 @@ import numpy as np
 
 Location = str | PathLike[str]
 
+SCRATCH_PREFIX = ".lfh-"
+
 _CELLS_AT_ONCE = 1 << 20
 _NOT_A_FORMULA = re.compile(r"[+-](([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?%?)?")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -83,7 +85,7 @@ def _scratch_in(folder: Path) -> Iterator[Path]:
     """On the same file system as the target, so that renaming is atomic."""
     check_writable(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".lfh-", dir=folder) as scratch:
+    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=folder) as scratch:
         yield Path(scratch)
 
 

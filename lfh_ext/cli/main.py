@@ -6,7 +6,9 @@ import sys
 import typer
 
 from . import hyperlink
+from .explain import explain
 from .info import info
+from .predict import predict
 from .train import train
 
 app = typer.Typer(
@@ -16,6 +18,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(train)
+app.command()(predict)
+app.command()(explain)
 app.add_typer(hyperlink.app, name="hyperlink")
 app.command()(info)
 

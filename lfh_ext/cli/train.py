@@ -66,7 +66,7 @@ def train(
     ] = 0,
     device: Annotated[str, OfModel(help="cpu, cuda, cuda:1, ...")] = "cpu",
 ) -> None:
-    """Train LFH, print its scores, and write its predictions and the model."""
+    """Train LFH, print its scores, and write its predictions, a report and the model."""
     from .. import training
     from ..data import Dataset, ReadOptions, generate_graph, read_graph
     from ..models import Architecture
@@ -98,7 +98,7 @@ def train(
             if task == Task.link
             else training.train(*common, **_given(train_ratio=train_ratio, **settings))
         )
-    written = folder.save(run)
+    written = folder.save(run, dataset)
     say(_summary(run.metrics))
     say(f"Wrote {', '.join(n for n in written if not n.endswith('.safetensors'))} to {folder.path}")
 

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .decision import Decision
-from .learned import type_names_of
+from .learned import Columns, type_names_of
 from .trained import Nodes, Trained
 from .votes import label_votes, vote_paths
 
@@ -49,6 +49,9 @@ class Classifier(Trained):
         """By default for `labelled_type_nodes`."""
         numbers = self._predictable(nodes)
         return self.predictions_from(numbers, self.logits(numbers))
+
+    def answers(self, nodes: Nodes = None) -> Columns:
+        return self.predict(nodes)._asdict()
 
     def probabilities(self, nodes: Nodes = None) -> Tensor:
         """[len(nodes), classes], calibrated."""

@@ -57,6 +57,29 @@ class LearnedHypergraph:
             "attention": weights[order].numpy(),
         }
 
+    def explain(self, node: int) -> Columns:
+        """A row for each member of each hyperedge that a node read, the weightiest of both first.
+
+        A member's `weight` is its hyperedge's attention times its share of that hyperedge's mean
+        (Eq. 8). Masters are listed among the members, so the weights sum to 1.
+        """
+        readers, read = self.attending.hyperedge_index
+        attention = torch.zeros(len(self.master))
+        attention[read[readers == node]] = self.attention[readers == node].mean(1)
+        nodes, edges = self.incidence.hyperedge_index
+        totals = torch.zeros_like(attention).index_add(0, edges, self.coefficient)
+        weight = attention[edges] * self.coefficient / totals[edges]
+        order = weight.argsort(descending=True, stable=True)[: int((weight > 0).sum())]
+        order = order[edges[order].argsort(stable=True)]
+        order = order[attention[edges[order]].argsort(descending=True, stable=True)]
+        return {
+            **self._hyperedge_columns(edges[order]),
+            "attention": attention[edges[order]].numpy(),
+            **self._node_columns("member", "member_type", nodes[order]),
+            "coefficient": self.coefficient[order].numpy(),
+            "weight": weight[order].numpy(),
+        }
+
     def membership_codes(self) -> Tensor:
         """A number for each (master, type, member), to compare two hypergraphs by."""
         nodes, edges = self.incidence.hyperedge_index

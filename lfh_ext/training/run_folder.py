@@ -1,22 +1,36 @@
 """Where a run's files go."""
 
 import json
+import shutil
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from secrets import token_hex
+from typing import Any
+
+import numpy as np
+import torch
 
 from .. import _store
-from .._files import Location, atomic_files, check_writable, write_csv
+from .._files import SCRATCH_PREFIX, Location, atomic_files, check_writable
+from ..data import Dataset, read_graph
+from ..graph import Graph
 from . import checkpoint, processes, saving
-from .learned import Columns
+from .learned import Columns, LearnedHypergraph
 from .link_prediction import LinkRun
 from .node_classification import Run
+from .outputs import write_table
 
 METRICS = "metrics.json"
 """It is put in place last, so a folder that has it holds a whole run."""
-FILES = ("predictions.csv", "links.csv", "hyperedges.csv", "attention.csv", METRICS)
-MOST_MASTERS_WRITTEN = 200_000
-"""Beyond this the hypergraph's files would take gigabytes, and are left out."""
+FILES = (
+    *("predictions.csv", "links.csv", "hyperedges.csv", "attention.csv"),
+    *("embeddings.csv", "embeddings.parquet", "report.html", METRICS),
+)
+MOST_NODES_WRITTEN = 100_000
+"""For a larger graph, only what needs no further pass over it is written."""
+_MOVING = ".saving"
+"""It is there while a run's files are being moved in."""
 
 
 class RunFolder:
@@ -34,29 +48,50 @@ class RunFolder:
         if processes.is_first():
             self._check()
 
-    def save(self, run: Run | LinkRun) -> list[str]:
-        """Writes the model and the run's tables, and gives the files' names."""
+    def save(self, run: Run | LinkRun, data: Graph | Dataset | None = None) -> list[str]:
+        """Writes the model and the run's tables, and gives the files' names.
+
+        Args:
+            data: what the run was trained on. With it, a table's predictions keep the rows' order,
+                and report.html is written, which needs the labels that a run does not keep.
+        """
         if not processes.is_first():
             return []
         self._check()
-        tables = _tables(run)
+        dataset, trained = None if data is None else read_graph(data), run.trained
+        if dataset is not None and dataset.graph.node_counts != trained.graph.node_counts:
+            raise ValueError(f"the run was trained on {trained.graph}, not on {dataset.graph}")
+        learned = None
+        if trained.model.layers and trained.graph.num_nodes <= MOST_NODES_WRITTEN:
+            learned = trained.hypergraph(trained.labelled_type_nodes())
+        for left_by_a_kill in self.path.glob(f"{SCRATCH_PREFIX}*/"):
+            shutil.rmtree(left_by_a_kill, ignore_errors=True)
         with atomic_files(self.path, last=METRICS) as staged:
-            for name, columns in tables.items():
-                write_csv(staged / name, columns)
-            (staged / METRICS).write_text(json.dumps(run.metrics, indent=2) + "\n")
-            run.trained.save(staged)
+            metrics: dict[str, Any] = dict(run.metrics)
+            for name, columns in _tables(run, dataset, learned):
+                write_table(staged / name, columns)
+            if dataset is not None:
+                from .report import write_report
+
+                metrics["baseline"] = write_report(staged / "report.html", run, dataset, learned)
+            (staged / METRICS).write_text(json.dumps(metrics, indent=2) + "\n")
+            trained.save(staged)
             written = sorted(path.name for path in staged.iterdir())
+            if self.path.exists():
+                (self.path / _MOVING).touch()
         for name in {*FILES} - {*written}:
             (self.path / name).unlink(missing_ok=True)
         _store.remove_stale(self.path, saving.KIND)
         _store.remove(self.path, checkpoint.KIND)
+        (self.path / _MOVING).unlink(missing_ok=True)
         return written
 
     def _check(self) -> None:
         check_writable(self.path)
         held = [name for name in (f"{saving.KIND}.json", *FILES) if (self.path / name).exists()]
-        # With a checkpoint and no metrics, they are this run's own, from a save that was cut short.
-        is_unfinished = METRICS not in held and _store.exists(self.path, checkpoint.KIND)
+        is_unfinished = (self.path / _MOVING).exists() and (
+            METRICS not in held or _store.exists(self.path, checkpoint.KIND)
+        )
         if held and not (self.overwrite or is_unfinished):
             raise ValueError(
                 f"{self.path} already holds a run ({held[-1]}); "
@@ -64,14 +99,25 @@ class RunFolder:
             )
 
 
-def _tables(run: Run | LinkRun) -> dict[str, Columns]:
+def _tables(
+    run: Run | LinkRun, dataset: Dataset | None, learned: LearnedHypergraph | None
+) -> Iterator[tuple[str, Columns]]:
+    trained, nodes = run.trained, run.trained.labelled_type_nodes()
     if isinstance(run, Run):
-        tables = {"predictions.csv": run.predictions._asdict()}
-        masters, count = run.trained.labelled_type_nodes(), len(run.predictions.id)
+        order = torch.arange(len(nodes))
+        if dataset is not None and dataset.rows is not None:
+            order = nodes.argsort()[dataset.rows - nodes.min()]
+        yield "predictions.csv", {n: c[order.numpy()] for n, c in run.predictions._asdict().items()}
+        nodes = nodes[order]
     else:
-        tables = {"links.csv": run.trained.likeliest()}
-        masters, count = None, run.trained.graph.num_nodes
-    if run.trained.model.layers and count <= MOST_MASTERS_WRITTEN:
-        learned = run.trained.hypergraph(masters)
-        tables |= {"hyperedges.csv": learned.members(), "attention.csv": learned.attention_table()}
-    return tables
+        yield "links.csv", run.trained.likeliest()
+    if learned is not None:
+        yield "hyperedges.csv", learned.members()
+        yield "attention.csv", learned.attention_table()
+    tables = [trained.embedding_table(nodes)]
+    if trained.graph.num_nodes > MOST_NODES_WRITTEN:
+        yield "embeddings.parquet", tables[0]
+        return
+    others = torch.ones(trained.graph.num_nodes, dtype=torch.bool).index_fill(0, nodes, False)
+    tables.append(trained.embedding_table(others.nonzero()[:, 0]))
+    yield "embeddings.csv", {name: np.concatenate([t[name] for t in tables]) for name in tables[0]}

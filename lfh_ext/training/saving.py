@@ -38,6 +38,7 @@ def save(trained: Trained, folder: Location) -> None:
         "own_fusion": not model.fusion.is_ours,
         "encoder": encoder_settings,
         "graph": graph_settings,
+        "notes": trained.notes,
     }
     groups: dict[str, Mapping[str, Any]] = {
         "encoder": encoder_arrays,
@@ -90,10 +91,11 @@ def load(
     graph = _graph_from(settings["graph"], group("graph"))
     common = (scorer.to(processes.usable(device)).eval(), graph, known or None)
     if not task:
-        return Linker(*common, table=table)
+        return Linker(*common, table=table, notes=settings["notes"])
     voters, labels = torch.tensor(task["voters"]), torch.tensor(task["labels"])
     decision = Decision(**settings["decision"])
-    return Classifier(*common, task["classes"], voters, labels, decision, table=table)
+    own = (task["classes"], voters, labels, decision)
+    return Classifier(*common, *own, table=table, notes=settings["notes"])
 
 
 def _graph_state(graph: Graph) -> tuple[dict[str, Any], dict[str, Any]]:
