@@ -5,6 +5,8 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
+pytest_plugins = ["tests.commands"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

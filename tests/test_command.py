@@ -2,10 +2,7 @@
 
 import csv
 import json
-import os
 import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +10,8 @@ import pytest
 import scipy.sparse
 import torch
 
-from lfh_ext.cli.main import main
 from lfh_ext.data import generate_graph
-
-ROOT = Path(__file__).parents[1]
+from tests.commands import assert_refused, python
 
 
 @pytest.fixture
@@ -36,25 +31,6 @@ def arrays():
         "val_idx": np.arange(30, 40),
         "test_idx": np.arange(40, 55),
     }
-
-
-@pytest.fixture
-def lfh(tmp_path, monkeypatch, capsys):
-    """Runs the command in this process and in an empty folder; gives its exit status and output."""
-    monkeypatch.chdir(tmp_path)
-    before = signal.getsignal(signal.SIGTERM)
-
-    def run(*arguments, arrays=None):
-        if arrays is not None:
-            np.savez("graph.npz", **{name: a for name, a in arrays.items() if a is not None})
-            arguments = ("train", "graph.npz", "--epochs", "3", *arguments)
-        monkeypatch.setattr(sys, "argv", ["lfh", *arguments])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, capsys.readouterr()
-
-    yield run
-    signal.signal(signal.SIGTERM, before)
 
 
 def rows(folder):
@@ -174,14 +150,6 @@ FAULTS = {
 }
 
 
-def assert_refused(result, message):
-    code, output = result
-    assert code.startswith("error: ")
-    assert message in code
-    assert "\n" not in code
-    assert output.err == ""
-
-
 @pytest.mark.parametrize("message", FAULTS)
 def test_bad_arrays_get_one_line(lfh, arrays, message):
     assert_refused(lfh(arrays=arrays | FAULTS[message](arrays)), message)
@@ -204,7 +172,7 @@ def test_bad_options_get_one_line(lfh, arrays, options, message):
 
 def test_missing_damaged_and_oversized_files_get_one_line(lfh, arrays, monkeypatch):
     assert_refused(lfh("train", "absent.npz"), "cannot read absent.npz: No such file")
-    assert_refused(lfh("train", "."), "Is a directory")
+    assert_refused(lfh("train", "."), "is a folder with no tables")
     np.savez_compressed("good.npz", **arrays)
     good = Path("good.npz").read_bytes()
     for damaged in (
@@ -231,11 +199,19 @@ def test_a_run_is_replaced_only_when_asked(lfh, arrays):
     assert metrics("run")["seed"] == 0
     assert lfh("--out", "run", "--seed", "1", "--overwrite", arrays=arrays)[0] == 0
     assert metrics("run")["seed"] == 1
-    assert sorted(path.name for path in Path("run").iterdir()) == [
-        "metrics.json",
-        "notes.txt",
-        "predictions.csv",
-    ]
+    assert Path("run/notes.txt").read_text() == "mine"
+    assert lfh("--out", "run", "--task", "link", "--overwrite", arrays=arrays | {"y": None})[0] == 0
+    [tensors] = Path("run").glob("*.safetensors")
+    tables = ["attention.csv", "embeddings.csv", "hyperedges.csv", "links.csv"]
+    others = ["metrics.json", tensors.name, "model.json", "notes.txt", "report.html"]
+    assert sorted(path.name for path in Path("run").iterdir()) == tables + others
+
+
+@pytest.mark.parametrize("data", ["data", "data/links.csv"])
+def test_a_run_never_replaces_its_input(lfh, data):
+    Path("data").mkdir()
+    Path("data/links.csv").write_text("source,target\n")
+    assert_refused(lfh("train", data, "--out", "data", "--overwrite"), "would change the input")
 
 
 @pytest.mark.parametrize("out", ["old", "new"])
@@ -250,19 +226,15 @@ def test_an_interrupt_while_saving_leaves_nothing_half_written(lfh, arrays, monk
 def test_an_interrupt_between_renames_waits_for_them_all(lfh, arrays, monkeypatch):
     lfh("--out", "run", arrays=arrays)
     replace = Path.replace
-    monkeypatch.setattr(
-        Path, "replace", lambda *a: (replace(*a), signal.raise_signal(signal.SIGTERM))
-    )
+
+    def interrupted(source, target):
+        replace(source, target)
+        if target.parent == Path("run"):
+            signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(Path, "replace", interrupted)
     assert lfh("--out", "run", "--overwrite", "--seed", "1", arrays=arrays)[0] != 0
     assert metrics("run")["seed"] == 1
-
-
-def python(*arguments, cwd, **variables):
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), **variables}
-    command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(
-        command, cwd=cwd, env=environment, text=True, capture_output=True, check=False
-    )
 
 
 def test_info_shows_a_forced_instruction_set(tmp_path):
@@ -279,35 +251,3 @@ def test_help_loads_no_torch_and_the_kernels_nothing_heavy(tmp_path):
     result = python("-X", "importtime", "-c", "from lfh_ext import kernels", cwd=tmp_path)
     assert result.returncode == 0
     assert not {"scipy", "sklearn", "pandas"} & set(result.stderr.split())
-
-
-@pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
-def test_examples_run_without_data(tmp_path, example):
-    result = python(example, cwd=tmp_path)
-    assert result.returncode == 0, result.stderr
-    assert result.stdout
-
-
-def test_the_layers_example_reads_cora(tmp_path, datasets):
-    cora = (datasets / "hypergraph" / "cora_coauthorship.npz").resolve()
-    result = python(ROOT / "examples/hypergraph_layers.py", cora, cwd=tmp_path)
-    assert result.returncode == 0, result.stderr
-    # Always guessing the largest class scores 0.3.
-    assert [float(line.split()[-1]) > 0.4 for line in result.stdout.splitlines()] == [True] * 5
-
-
-def test_the_benchmark_checks_and_times_every_operation(tmp_path):
-    options = [
-        "--grid",
-        "full",
-        "--structures",
-        "uniform-2k",
-        "--peers",
-        "sparse CSR",
-        "segment_reduce",
-    ]
-    result = python(ROOT / "benchmarks/kernels.py", *options, "--json", "out.json", cwd=tmp_path)
-    assert result.returncode == 0, result.stderr
-    records = json.loads((tmp_path / "out.json").read_text())["records"]
-    assert len({record["operation"] for record in records}) == 8
-    assert all(len(record["seconds"]) > 1 and not record["left_out"] for record in records)

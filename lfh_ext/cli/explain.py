@@ -37,7 +37,11 @@ def explain(
     rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     for _, group in groupby(rows, lambda row: row["hyperedge"]):
         master, *members = sorted(group, key=lambda row: not _is_master(row))
-        print(_line("{hyperedge_type} hyperedge of {master}: attention {attention:.3f}".format(**master)))
+        print(
+            _line(
+                "{hyperedge_type} hyperedge of {master}: attention {attention:.3f}".format(**master)
+            )
+        )
         print(f"  {master['weight']:.3f}  its master")
         for member in members[:top]:
             print("  " + _line("{weight:.3f}  {member_type} {member}".format(**member)))

@@ -68,9 +68,10 @@ def train(
 ) -> None:
     """Train LFH, print its scores, and write its predictions, a report and the model."""
     from .. import training
-    from ..data import Dataset, ReadOptions, generate_graph, read_graph
+    from ..data import ReadOptions, generate_graph, read_graph
     from ..models import Architecture
     from ..training.processes import is_first
+    from ..training.run_folder import FILES
 
     if (train_ratio if task == Task.link else protocol) is not None:
         unused = "--train-ratio" if task == Task.link else "--protocol"
@@ -82,10 +83,13 @@ def train(
     schedule = (training.Schedule.paper if is_paper else training.Schedule)(
         **_given(epochs=epochs, batch_size=batch_size)
     )
+    if data and out and data.resolve() in (out.resolve(), *((out / n).resolve() for n in FILES)):
+        raise ValueError(f"cannot write to {out}: it would change the input {data}")
     folder = training.RunFolder(out, overwrite)
     columns = (link or (), text or (), ignore or (), category or ())
     options = ReadOptions(id_, label, *columns, separator, split)
-    dataset: Dataset = read_graph(generate_graph() if data is None else data, options)
+    source = generate_graph() if data is None else data
+    dataset = read_graph(source, options, labelled=task == Task.node)
     nodes = ", ".join(f"{count:,} {name}" for name, count in dataset.graph.node_counts.items())
     say(f"{data or 'No data given, so this is a generated graph'}: {nodes} nodes")
     if dataset.account:

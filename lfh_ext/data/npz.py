@@ -35,12 +35,20 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, T
 Arrays = dict[str, np.ndarray]
 
 
-def read_npz(path: Location) -> Graph:
-    """The graph, with row numbers as ids. Any fault in it raises a ValueError."""
+def read_npz(path: Location, labelled: bool = True) -> Graph:
+    """The graph, with row numbers as ids. Any fault in it raises a ValueError.
+
+    Args:
+        labelled: whether to read labels and a split, and so to require `y`.
+    """
     with faults_of(path):
         arrays = _load(Path(path))
+        if labelled:
+            _require(arrays, "y")
+        else:
+            arrays = {name: array for name, array in arrays.items() if name not in ("y", *_SPLIT)}
         if "hyperedge_index" in arrays and "edge_index" not in arrays:
-            _require(arrays, "y", *_feature_names(arrays))
+            _require(arrays, *_feature_names(arrays))
             return _hypergraph(arrays).to_graph()
         return graph_of_arrays(arrays)
 
@@ -90,10 +98,11 @@ def _feature_names(arrays: Arrays) -> tuple[str, ...]:
 
 
 def graph_of_arrays(arrays: Arrays) -> Graph:
-    _require(arrays, *_feature_names(arrays), "y", "node_type", "edge_index")
+    _require(arrays, *_feature_names(arrays), "node_type", "edge_index")
     features = _features(arrays)
     num_nodes = features.shape[0]
-    labels, split = _labels(arrays, num_nodes), _split(arrays, num_nodes)
+    labels = _labels(arrays, num_nodes) if "y" in arrays else None
+    split = _split(arrays, num_nodes)
     edge_index = _integers(arrays, "edge_index", (2, None))
     check_nodes("edge_index", edge_index, num_nodes)
     has_types = "edge_type" in arrays
@@ -101,7 +110,8 @@ def graph_of_arrays(arrays: Arrays) -> Graph:
     rows = node_type.argsort(stable=True)
     if (node_type.diff() < 0).any():  # Otherwise nothing moves, and a mapped file is not copied.
         numbers = rows.argsort()
-        features, labels, edge_index = features[rows.numpy()], labels[rows], numbers[edge_index]
+        features, edge_index = features[rows.numpy()], numbers[edge_index]
+        labels = None if labels is None else labels[rows]
         split = split and Split(*(numbers[part] for part in split))
     return Graph(
         _node_counts(arrays, node_type),

@@ -15,17 +15,20 @@ from .hypergraph import NamedHypergraph
 from .npz import holds_arrays, read_npz
 
 
-def read_graph(source: Any, options: ReadOptions | None = None, **settings: Any) -> Dataset:
+def read_graph(
+    source: Any, options: ReadOptions | None = None, *, labelled: bool = True, **settings: Any
+) -> Dataset:
     """Any fault in the source raises a one-line ValueError that names it.
 
     Args:
         source: a dataset's name; an .npz, a table, HIF or an archive; a folder of tables, of .npy
             files or of HGB's; a DataFrame; or a graph of ours, PyG's, networkx's, DHG's or XGI's.
         options, settings: how to read columns, as in `read_graph(path, label="area")`.
+        labelled: False where labels are not needed, so that an .npz may lack them.
     """
     options = replace(options or ReadOptions(), **settings)
     if isinstance(source, str | PathLike):
-        return _read_path(Path(source), options)
+        return _read_path(Path(source), options, labelled)
     if isinstance(source, Dataset | Graph):
         options.refuse_any("a graph")
         return source if isinstance(source, Dataset) else Dataset(source)
@@ -42,7 +45,7 @@ def read_graph(source: Any, options: ReadOptions | None = None, **settings: Any)
     raise TypeError(f"the data is a {type(source).__name__}; expected a path, a table or a graph")
 
 
-def _read_path(path: Path, options: ReadOptions) -> Dataset:
+def _read_path(path: Path, options: ReadOptions, labelled: bool) -> Dataset:
     if name := named.name_of(path, named.GRAPHS):
         path = named.fetch_graph(name)
     if not path.exists() and not path.suffix:
@@ -52,7 +55,7 @@ def _read_path(path: Path, options: ReadOptions) -> Dataset:
         return _read_folder(path, options)
     if path.is_dir() or suffix_of(path) == ".npz":
         options.refuse_any(path)
-        return Dataset(read_npz(path))
+        return Dataset(read_npz(path, labelled))
     if suffix_of(path) == ".zip":
         options.refuse_any(path)
         return _read_archive(path)

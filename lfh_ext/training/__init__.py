@@ -1,5 +1,7 @@
 """Training, from a graph to scores, predictions and saved models."""
 
+from typing import TYPE_CHECKING, Any
+
 from .classifier import Classifier, Predictions
 from .fitting import Progress
 from .learned import LearnedHypergraph
@@ -14,9 +16,14 @@ from .schedule import Schedule
 from .splits import choose_split
 from .trained import Trained
 
+if TYPE_CHECKING:
+    from .estimators import LFHClassifier, LFHLinker
+
 __all__ = [
     "Classifier",
     "Epoch",
+    "LFHClassifier",
+    "LFHLinker",
     "LearnedHypergraph",
     "LinkRun",
     "LinkSplit",
@@ -33,3 +40,12 @@ __all__ = [
     "train",
     "train_links",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """The estimators load scikit-learn and pandas, which the command is faster without."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from . import estimators
+
+    return getattr(estimators, name)

@@ -46,7 +46,9 @@ class Linker(Trained):
             if len(own := sources[self.graph.node_type.cpu()[sources] == source]):
                 found.append(self._new_links(x, own, target))
         pairs = torch.cat(found)
-        turn = torch.empty(len(x), dtype=torch.long).index_copy(0, numbers, torch.arange(len(numbers)))
+        turn = torch.empty(len(x), dtype=torch.long).index_copy(
+            0, numbers, torch.arange(len(numbers))
+        )
         return self._columns(x, pairs[turn[pairs[:, 0]].argsort(stable=True)])
 
     def _linked_types(self) -> set[tuple[int, int]]:

@@ -24,8 +24,14 @@ class Memo:
         return self._rows[places] if torch.equal(self._nodes[places], nodes) else None
 
     def keep(self, owner: "Trained", nodes: Tensor, rows: Tensor) -> None:
-        if len(nodes) > len(self._nodes) or (len(nodes) == len(self._nodes) and not self._is_of(owner)):
-            self._source, self._nodes, self._rows = (owner.model, owner.graph, owner.known), nodes, rows
+        if len(nodes) > len(self._nodes) or (
+            len(nodes) == len(self._nodes) and not self._is_of(owner)
+        ):
+            self._source, self._nodes, self._rows = (
+                (owner.model, owner.graph, owner.known),
+                nodes,
+                rows,
+            )
             self._weights = [weight.clone() for weight in owner.model.state_dict().values()]
 
     def _is_of(self, owner: "Trained") -> bool:
@@ -33,5 +39,3 @@ class Memo:
             return False
         weights = zip(self._weights, owner.model.state_dict().values(), strict=True)
         return all(torch.equal(then.to(now.device), now) for then, now in weights)
-
-

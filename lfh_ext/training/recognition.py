@@ -14,8 +14,10 @@ _NODES_COMPARED = 256
 
 def positions(old: Graph, new: Graph) -> list[Tensor]:
     """For each type, where its `old` nodes stand within it in `new`, or -1. They are recognised by
-    their ids, or where neither graph has ids by their numbers within their types."""
-    numbered = old.ids is None and new.ids is None
+    their ids, or where both graphs merely count their nodes by their numbers within their types."""
+    numbered = all(
+        g.ids is None or np.array_equal(g.ids, np.arange(g.num_nodes)) for g in (old, new)
+    )
     return [_positions(*ids) for ids in zip(_ids(old, numbered), _ids(new, numbered), strict=True)]
 
 

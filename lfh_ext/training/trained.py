@@ -89,7 +89,7 @@ class Trained:
         name = path or f"the {type(source).__name__}"
         if self.table is not None:
             raise ValueError(f"{name} is no table; this model was trained on one, and needs rows")
-        dataset = read_graph(source)
+        dataset = read_graph(source, labelled=False)
         if dataset.encoding is not None:
             raise ValueError(f"{name} is a table; this model was trained on a graph, and needs one")
         try:

@@ -84,6 +84,10 @@ class TableEncoding:
                 return same, rows
         return self._extended(graph, nodes, edges, replacing=False)
 
+    def main_table(self, source: Any) -> Table:
+        """The rows that `extend` gives the nodes of, with all their columns."""
+        return self._tables_of(source)[0][self.main_type]
+
     def _tables_of(self, source: Any) -> tuple[dict[str, Table], dict[str, Table] | None]:
         types = [table.type for table in self.tables]
         wanted = [name for table in self.tables for name in table.names]

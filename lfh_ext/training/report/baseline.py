@@ -26,7 +26,9 @@ _STEPS, _ROWS_AT_ONCE = 40, 2**14
 Logits = Callable[[csr_array], Tensor]
 
 
-def node_baseline(run: Run, graph: Graph, truth: dict[str, tuple[Tensor, Tensor]]) -> dict[str, Any]:
+def node_baseline(
+    run: Run, graph: Graph, truth: dict[str, tuple[Tensor, Tensor]]
+) -> dict[str, Any]:
     """Classes are weighted, and then decided between, just as for the model.
 
     Args:
@@ -126,7 +128,9 @@ def _fits(
     """For each penalty, from the last one's result. Unlike scikit-learn's, this fits any number of
     labels at once."""
     uses = np.bincount(examples.indices, minlength=examples.shape[1])
-    kept = np.argsort(-uses, kind="stable")[: max(1, min((uses > 0).sum(), _MOST_WEIGHTS // outputs))]
+    kept = np.argsort(-uses, kind="stable")[
+        : max(1, min((uses > 0).sum(), _MOST_WEIGHTS // outputs))
+    ]
     rows = SparseRows(*Incidence.from_sparse(examples[:, kept].T))
     slopes, bias = (torch.zeros(n, outputs, requires_grad=True) for n in (len(kept), 1))
     for inverse_penalty in INVERSE_PENALTIES:

@@ -10,7 +10,18 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from torch import Tensor
 
-COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7b4fb0", "#8c6d31", "#a6b727", "#222222")
+COLOURS = (
+    "#0072b2",
+    "#e69f00",
+    "#009e73",
+    "#cc79a7",
+    "#d55e00",
+    "#56b4e9",
+    "#7b4fb0",
+    "#8c6d31",
+    "#a6b727",
+    "#222222",
+)
 GREY = "#b8bcc2"
 
 
@@ -44,10 +55,13 @@ def embedding_map(embeddings: Tensor, colours: np.ndarray) -> str:
 def size_chart(sizes: np.ndarray, types: np.ndarray, colours: Sequence[str]) -> str:
     """For each type of hyperedge, the share that has each number of members."""
     figure, (axes,) = _figure(6, 2.6)
+    width = 0.8 / len(colours)
     for kind, colour in enumerate(colours):
         counts = np.bincount(sizes[types == kind], minlength=sizes.max() + 1)
-        axes.plot(counts / max(counts.sum(), 1), c=colour, marker="o", ms=4)
+        places = np.arange(len(counts)) + (kind + 0.5) * width - 0.4
+        axes.vlines(places, 0, counts / max(counts.sum(), 1), colour, lw=360 * width / len(counts))
     axes.set(xlabel="members besides the master", ylabel="share of hyperedges", ylim=(0, None))
+    axes.set_xlim(-0.5, sizes.max() + 0.5)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return _uri(figure)
 

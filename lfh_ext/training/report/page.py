@@ -64,12 +64,20 @@ def _hyperedges(trained: Trained, learned: LearnedHypergraph | None) -> dict[str
     colours = list(islice(cycle(figures.COLOURS), len(learned.type_names)))
     examples = []
     for node in sample(nodes, _EXAMPLES)[:, None]:
-        rows, name, kind = learned.explain(int(node)), graph.ids_of(node), type_names_of(graph, node)
-        is_member = (rows["member"] != rows["master"]) | (rows["member_type"] != rows["master_type"])
+        rows, name, kind = (
+            learned.explain(int(node)),
+            graph.ids_of(node),
+            type_names_of(graph, node),
+        )
+        is_member = (rows["member"] != rows["master"]) | (
+            rows["member_type"] != rows["master_type"]
+        )
         read = []
         for edge in list(dict.fromkeys(rows["hyperedge"]))[: 2 * _MEMBERS_SHOWN]:
             own = rows["hyperedge"] == edge
-            members = zip(*(rows[n][own & is_member] for n in ("member", "coefficient")), strict=True)
+            members = zip(
+                *(rows[n][own & is_member] for n in ("member", "coefficient")), strict=True
+            )
             read.append((rows["hyperedge_type"][own][0], rows["attention"][own][0], list(members)))
         examples.append((name[0], kind[0], read))
     return {

@@ -32,7 +32,9 @@ def of_nodes(run: Run, graph: Graph) -> dict[str, Any]:
     most = min(_MOST_JUDGED, 2**24 // len(trained.classes))
     judged, labels = (sample(rows, most) for rows in truth[part])
     shown = sample(trained.labelled_type_nodes(), MOST_POINTS)
-    logits, shown_logits = trained.logits(torch.cat([judged, shown])).split([len(judged), len(shown)])
+    logits, shown_logits = trained.logits(torch.cat([judged, shown])).split(
+        [len(judged), len(shown)]
+    )
     (chosen, confidence), names = trained.decision(logits), list(map(str, trained.classes))
     right = (chosen == labels).view(len(labels), -1).all(1)
     groups = trained.decision(shown_logits)[0] if labels.dim() == 1 else shown_logits.argmax(1)
@@ -70,7 +72,9 @@ def _truth(run: Run, graph: Graph, nodes: Tensor) -> tuple[Tensor, Tensor]:
     if graph.is_multilabel:
         return nodes, labels
     known = graph.labels[torch.cat(run.split[:2])].long().unique()
-    columns = torch.searchsorted(known, labels).where(torch.isin(labels, known), len(known) + labels)
+    columns = torch.searchsorted(known, labels).where(
+        torch.isin(labels, known), len(known) + labels
+    )
     return nodes, columns
 
 
@@ -91,7 +95,9 @@ def _confusion(labels: Tensor, chosen: Tensor, names: Sequence[str]) -> dict[str
 def _by_label(labels: Tensor, chosen: Tensor, names: Sequence[str]) -> list[tuple[Any, ...]]:
     """For each label: found, missed, wrongly given, and rightly withheld."""
     true, given, found = labels.sum(0), chosen.sum(0), (labels * chosen).sum(0)
-    counts = torch.stack([found, true - found, given - found, len(labels) - true - given + found], 1)
+    counts = torch.stack(
+        [found, true - found, given - found, len(labels) - true - given + found], 1
+    )
     return [(names[k], *counts[k].tolist()) for k in _commonest(true, 2 * MOST_CLASSES_SHOWN)]
 
 
@@ -99,7 +105,12 @@ def _calibration(confidence: Tensor, right: Tensor) -> list[tuple[Any, ...]]:
     """For each band of confidence: its ends, its nodes, their mean confidence and their accuracy."""
     bands, ends = torch.bucketize(confidence, torch.tensor(_BANDS)), (0, *_BANDS, 1)
     return [
-        (*ends[band : band + 2], int(own.sum()), float(confidence[own].mean()), float(right[own].float().mean()))
+        (
+            *ends[band : band + 2],
+            int(own.sum()),
+            float(confidence[own].mean()),
+            float(right[own].float().mean()),
+        )
         for band in bands.unique().tolist()
         for own in [bands == band]
     ]
