@@ -1,4 +1,4 @@
-"""Times reading a table as a graph, and scores ACM as one table beside its .npz.
+"""Times reading a table as a graph, and scores ACM as an .npz, as one table, and as new rows.
 
 python benchmarks/tables.py speed [--rows 100000 1000000]
 python benchmarks/tables.py acm acm.npz [--write acm.csv] [--seeds 3]
@@ -93,12 +93,33 @@ def speed(sizes: list[int], repeats: int) -> None:
 
 
 def scores(npz: Path, seeds: int) -> None:
-    from lfh_ext.training import train
+    """The test rows are in the .npz; then in the table, without labels; and then not in it."""
+    from sklearn.metrics import f1_score
 
-    graphs = {".npz": read_npz(npz), "table": read_graph(acm_table(npz), ACM_OPTIONS).graph}
-    for name, graph in graphs.items():
-        found = [train(graph, seed=seed).metrics["test"]["macro_f1"] for seed in range(seeds)]
-        print(f"{name:6} test macro-F1 {np.mean(found):.4f}; by seed {np.round(found, 4)}")
+    from lfh_ext.training import LFHClassifier, train
+
+    table = acm_table(npz)
+    is_test = table["split"] == "test"
+    truth, unlabelled = table["label"][is_test], table[is_test].drop(columns=["label", "split"])
+    blanked = table.assign(label=table["label"].astype("Int64").mask(is_test))
+
+    def of_graph(seed: int) -> tuple[float, float]:
+        metrics = train(read_npz(npz), seed=seed).metrics
+        return metrics["val"]["macro_f1"], metrics["test"]["macro_f1"]
+
+    def of_rows(rows: pd.DataFrame, seed: int) -> tuple[float, float]:
+        model = LFHClassifier(**vars(ACM_OPTIONS), seed=seed).fit(rows)
+        predicted = np.asarray(model.predict(unlabelled), int)
+        return model.metrics_["val"]["macro_f1"], f1_score(truth, predicted, average="macro")
+
+    ways: dict[str, Callable[[int], tuple[float, float]]] = {
+        ".npz": of_graph,
+        "blank rows": partial(of_rows, blanked),
+        "new rows": partial(of_rows, table[~is_test]),
+    }
+    for name, way in ways.items():
+        val, test = np.transpose([way(seed) for seed in range(seeds)])
+        print(f"{name:10} macro-F1: val {val.mean():.4f}, test {test.mean():.4f} {test.round(4)}")
 
 
 def main() -> None:

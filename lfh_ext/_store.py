@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ._files import Location, atomic_file
+from ._files import Location, atomic_file, atomic_files
 
 FORMAT = 1
 """The newest format that this release reads, and the one that it writes."""
@@ -40,12 +40,22 @@ def save(
         if array.dtype.kind in "OUT":
             listed = json.dumps(array.ravel().tolist(), default=_plain)
             tensors[name], texts[name] = np.frombuffer(listed.encode(), np.uint8), array.shape
-    content = safetensors.numpy.save(tensors)
-    checksum = hashlib.sha256(content).hexdigest()
-    record = {"kind": kind, "tensors": _tensor_file(kind, checksum), "sha256": checksum}
-    record = json.loads(json.dumps(record | {"texts": texts, "settings": settings}, default=_plain))
-    with atomic_file(Path(folder, record["tensors"])) as staged:
-        staged.write_bytes(content)
+    record = json.loads(json.dumps({"texts": texts, "settings": settings}, default=_plain))
+    with atomic_files(folder) as scratch:
+        (path := scratch / "tensors").touch()
+        mode = path.stat().st_mode
+        try:  # Straight to the file: as bytes, a large graph would be in memory twice more.
+            safetensors.numpy.save_file(tensors, path)
+        except safetensors.SafetensorError as error:
+            raise OSError(f"cannot write to {folder}: {error}") from None
+        path.chmod(mode)  # safetensors makes its files private.
+        checksum = _file_checksum(path)
+        record = {
+            "kind": kind,
+            "tensors": _tensor_file(kind, checksum),
+            "sha256": checksum,
+        } | record
+        path.rename(scratch / record["tensors"])
     with atomic_file(Path(folder, f"{kind}.json")) as staged:
         whole = {"format": FORMAT, **record, "record_sha256": _checksum(record)}
         staged.write_text(json.dumps(whole, indent=1) + "\n")
@@ -59,9 +69,8 @@ def load(folder: Location, kind: str) -> tuple[dict[str, Any], dict[str, np.ndar
     record = _record(Path(folder, f"{kind}.json"), kind)
     path = Path(folder, _tensor_file(kind, record["sha256"]))
     try:
-        with path.open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() != record["sha256"]:
-                raise ValueError(f"{path} is damaged: its checksum is not the one saved with it")
+        if _file_checksum(path) != record["sha256"]:
+            raise ValueError(f"{path} is damaged: its checksum is not the one saved with it")
         arrays = safetensors.numpy.load_file(path)
     except OSError as error:
         raise ValueError(f"cannot read {path}: {error.strerror or error}") from None
@@ -115,6 +124,11 @@ def _remove_tensors(folder: Location, kind: str, keep: str = "") -> None:
     for path in Path(folder).glob("*.safetensors"):
         if ours.fullmatch(path.name) and path.name != keep:
             path.unlink(missing_ok=True)
+
+
+def _file_checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _checksum(record: Mapping[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """`lfh train`."""
 
+from dataclasses import asdict, replace
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -97,12 +98,13 @@ def train(
     with shown(schedule.epochs, quiet=not is_first()) as progress:
         settings = {"seed": seed, "device": device, "checkpoints": folder, "progress": progress}
         common: tuple[Any, ...] = (dataset, architecture, schedule)
-        run = (
+        run: Any = (
             training.train_links(*common, **_given(split=protocol and protocol.value, **settings))
             if task == Task.link
             else training.train(*common, **_given(train_ratio=train_ratio, **settings))
         )
-    written = folder.save(run, dataset)
+    noted = run.trained.noted(parameters=asdict(options) | {"seed": seed})
+    written = folder.save(replace(run, trained=noted), dataset)
     say(_summary(run.metrics))
     say(f"Wrote {', '.join(n for n in written if not n.endswith('.safetensors'))} to {folder.path}")
 

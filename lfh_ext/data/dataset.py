@@ -1,8 +1,8 @@
 """What a reader is told, and what it gives back."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from torch import Tensor
 
@@ -35,8 +35,15 @@ class ReadOptions:
     def __post_init__(self) -> None:
         for role in ("link", "text", "ignore", "category"):
             given = getattr(self, role)
-            names = [given] if isinstance(given, str) else given or ()
+            names = [given] if isinstance(given, str) else () if given is None else given
             object.__setattr__(self, role, tuple(dict.fromkeys(map(str, names))))
+
+    @classmethod
+    def among(cls, settings: Mapping[str, Any]) -> "ReadOptions":
+        """Those of the settings that are options."""
+        return cls(
+            **{part.name: settings[part.name] for part in fields(cls) if part.name in settings}
+        )
 
     def columns(self) -> list[tuple[str, str]]:
         """Each (role, name) that is given."""

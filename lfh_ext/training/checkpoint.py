@@ -41,9 +41,8 @@ class Checkpoint:
         if folder is not None and self._folder is not None:
             digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
             for tensor in tensors:
-                digest.update(
-                    tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy()
-                )
+                values = tensor.detach().cpu().contiguous().flatten()
+                digest.update(values.view(torch.uint8).numpy().data)
             self._run = digest.hexdigest()
             try:
                 facts, arrays = self._load(self._folder)

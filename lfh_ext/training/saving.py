@@ -1,7 +1,7 @@
 """A trained model on disk: all that prediction needs, and nothing that can run code."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -94,8 +94,8 @@ def load(
         return Linker(*common, table=table, notes=settings["notes"])
     voters, labels = torch.tensor(task["voters"]), torch.tensor(task["labels"])
     decision = Decision(**settings["decision"])
-    own = (task["classes"], voters, labels, decision)
-    return Classifier(*common, *own, table=table, notes=settings["notes"])
+    trained = Classifier(*common, task["classes"], voters, labels, decision, table=table)
+    return replace(trained, notes=settings["notes"])
 
 
 def _graph_state(graph: Graph) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from .._files import Location
 from ..data._input import is_frame, suffix_of
+from ..data.dataset import ReadOptions
 from ..data.reading import read_graph
 from ..encoding import Inputs
 from ..graph import Graph, check_integers, check_nodes
@@ -89,7 +90,9 @@ class Trained:
         name = path or f"the {type(source).__name__}"
         if self.table is not None:
             raise ValueError(f"{name} is no table; this model was trained on one, and needs rows")
-        dataset = read_graph(source, labelled=False)
+        dataset = read_graph(
+            source, ReadOptions.among(self.notes.get("parameters", {})), labelled=False
+        )
         if dataset.encoding is not None:
             raise ValueError(f"{name} is a table; this model was trained on a graph, and needs one")
         try:
@@ -154,6 +157,10 @@ class Trained:
         from .saving import save
 
         save(self, folder)
+
+    def noted(self, **notes: Any) -> Self:
+        """With further `notes`. Under `parameters` they say how the training data was read."""
+        return replace(self, notes=self.notes | notes).with_inputs(self.inputs)
 
     def with_inputs(self, inputs: Inputs) -> Self:
         """Spares encoding the graph again."""

@@ -69,7 +69,7 @@ def test_several_labels_come_back_as_they_were_given(sets):
 
 
 def test_it_works_in_cross_validation_and_y_hides_a_label_column():
-    table, model = papers(300), LFHClassifier(**QUICK)
+    table, model = papers(300).sample(frac=1, random_state=0), LFHClassifier(**QUICK)
     assert is_classifier(model)
     assert clone(model.set_params(seed=3)).seed == 3
     with pytest.raises(NotFittedError):

@@ -21,7 +21,7 @@ EPOCH = "lfh_ext.training.learner:Learner.epoch"
 KILLS = {
     "trials": (EPOCH, 2, ""),
     "training": ("lfh_ext.training.checkpoint:Checkpoint.save", 2, ""),
-    "a checkpoint": ("pathlib:Path.replace", 2, "run/checkpoint-"),
+    "a checkpoint": ("pathlib:Path.replace", 1, "run/checkpoint-"),
     "the report": ("pathlib:Path.replace", 1, "report.html"),
     "the moves": ("pathlib:Path.replace", 1, "run/model.json"),
     "the last move": ("pathlib:Path.replace", 1, "run/metrics.json"),

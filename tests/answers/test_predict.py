@@ -1,5 +1,6 @@
 """`lfh predict` and `lfh explain`."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pandas as pd
 import pytest
 
 from lfh_ext.data import generate_graph
-from lfh_ext.training import load
+from lfh_ext.training import LFHClassifier, load
 from tests.commands import assert_refused, python
 
 from .conftest import FLAGS, papers, rows_of
@@ -115,6 +116,18 @@ def test_a_model_of_a_graph_takes_a_larger_one_however_it_is_numbered(lfh, fitte
     assert_refused(lfh("predict", "run", "narrow.npz", "--out", "a.csv"), "and 9 features")
     assert_refused(lfh("predict", "run", fitted[2], "--out", "a.csv"), "trained on a graph")
     assert_refused(lfh("predict", fitted[1], "old.npz", "--out", "a.csv"), "old.npz is no table")
+
+
+def test_attributes_of_a_hypergraph_are_read_as_in_training(lfh):
+    table = papers(60)
+    pairs = table.assign(edge=table["authors"].str.split(";")).explode("edge")
+    nodes = [{"node": r.paper, "attrs": {"area": r.area, "n": r.pages}} for r in table.itertuples()]
+    incidences = [{"node": row.paper, "edge": row.edge} for row in pairs.itertuples()]
+    Path("h.json").write_text(json.dumps({"nodes": nodes, "incidences": incidences}))
+    assert lfh("train", "h.json", "--label", "area", "--epochs", "3", "--out", "run")[0] == 0
+    assert lfh("predict", "run", "h.json", "--out", "a.csv")[0] == 0
+    assert rows_of("a.csv") == rows_of("run/predictions.csv")
+    assert LFHClassifier.load("run").label == "area"
 
 
 def test_a_link_model_gives_each_new_row_links_that_it_lacks(lfh, fitted):

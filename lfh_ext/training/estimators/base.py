@@ -1,7 +1,7 @@
 """What both estimators share: parameters, embeddings, explanations, saving and loading."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -83,13 +83,13 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Model]):
     def load(cls, folder: Location, device: str = "cpu") -> Self:
         """What `save` or `lfh train` wrote."""
         trained: Any = saving.load(folder, device)
-        if not isinstance(trained, cls._trained_class):
+        if type(trained) is not cls._trained_class:
             found = type(trained).__name__
             raise ValueError(f"{folder} holds a {found.lower()}; load it with LFH{found}.load")
-        settings = dict(trained.notes.get("parameters", {}))
+        settings: dict[str, Any] = dict(trained.notes.get("parameters", {}))
         for name, kind in (("architecture", Architecture), ("schedule", Schedule)):
             settings[name] = settings.get(name) and kind(**settings[name])
-        estimator = cls(**settings | {"device": device})
+        estimator: Any = cls(**settings).set_params(device=device)
         estimator.trained_ = trained
         return estimator
 
@@ -99,7 +99,7 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Model]):
         return self.trained_
 
     def _options(self) -> ReadOptions:
-        return ReadOptions(**{part.name: getattr(self, part.name) for part in fields(ReadOptions)})
+        return ReadOptions.among(vars(self))
 
     def _settings(self) -> dict[str, Any]:
         schedule = self.schedule or Schedule()
@@ -111,9 +111,9 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Model]):
     def _noted(self, trained: Model, **notes: Any) -> Model:
         """The parameters go into the model's notes, so that they are saved with it."""
         parameters = asdict(self) | {"device": str(self.device)}
-        return replace(trained, notes={"parameters": parameters, **notes}).with_inputs(
-            trained.inputs
-        )
+        listed = (pd.Index, np.ndarray, set)
+        parameters |= {name: list(v) for name, v in parameters.items() if isinstance(v, listed)}
+        return trained.noted(parameters=parameters, **notes)
 
     def _asked(self, X: Any) -> tuple[Model, Tensor]:
         if X is None:

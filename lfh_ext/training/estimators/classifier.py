@@ -57,8 +57,8 @@ class LFHClassifier(ClassifierMixin, Estimator[Classifier]):
             check_every_row(X, len(dataset.rows))
         run = train(dataset, **self._settings(), train_ratio=self.train_ratio, checkpoints=folder)
         form = {}
-        if isinstance(X, pd.DataFrame) and (name := _column_of(X, options.label or "label")):
-            form = form_of(X[name[0]], run.trained.classes, dataset.graph.is_multilabel)
+        if isinstance(X, pd.DataFrame) and (keys := _column_of(X, options.label or "label")):
+            form = form_of(X[keys[0]], run.trained.classes, dataset.graph.is_multilabel)
         run = replace(run, trained=self._noted(run.trained, labels=form))
         if folder is not None:
             folder.save(run, dataset)
@@ -98,7 +98,7 @@ class LFHClassifier(ClassifierMixin, Estimator[Classifier]):
         return trained.probabilities(nodes).numpy()[:, self._order()]
 
     def score(self, X: Any, y: Any = None) -> float:
-        """The share of the labelled rows whose labels are all right. Without `y` they are X's own."""
+        """The share of labelled rows that are exactly right. Without `y` X holds the labels."""
         trained, nodes = self._asked(X)
         rows, texts = self._truth(as_source(X), y, nodes)
         if not len(rows):
@@ -122,7 +122,7 @@ class LFHClassifier(ClassifierMixin, Estimator[Classifier]):
         elif encoding is not None:
             table = encoding.main_table(X)
         else:
-            graph = read_graph(X).graph
+            graph = read_graph(X, self._options()).graph
             if graph.labels is None:
                 return np.zeros(0, int), pa.array([], _cells.TEXT)
             labels = graph.labels[nodes].numpy()

@@ -65,7 +65,7 @@ def node_baseline(
 
 
 def link_baseline(run: LinkRun) -> dict[str, Any]:
-    """On the sum and the product of a pair's features. It is taught the links that the model was."""
+    """On the sum and the product of a pair's features. It is taught the model's links."""
     from sklearn.metrics import average_precision_score, roc_auc_score
 
     encoder, split = run.trained.model.encoder, run.split

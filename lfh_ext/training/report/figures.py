@@ -1,4 +1,4 @@
-"""Pictures as data URIs. They hold none of the user's text, which the page sets in its own fonts."""
+"""Pictures as data URIs. They hold none of the user's text, which the page sets itself."""
 
 import io
 from base64 import b64encode

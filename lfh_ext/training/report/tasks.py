@@ -65,7 +65,7 @@ def of_links(run: LinkRun, graph: Graph) -> dict[str, Any]:
 
 
 def _truth(run: Run, graph: Graph, nodes: Tensor) -> tuple[Tensor, Tensor]:
-    """The labelled ones, and their columns of the logits. Classes that training never saw follow."""
+    """The labelled ones, and their columns of the logits. Unseen classes come after those."""
     assert graph.labels is not None
     nodes = nodes[graph.is_labelled[nodes]]
     labels = graph.labels[nodes].long()
@@ -102,7 +102,7 @@ def _by_label(labels: Tensor, chosen: Tensor, names: Sequence[str]) -> list[tupl
 
 
 def _calibration(confidence: Tensor, right: Tensor) -> list[tuple[Any, ...]]:
-    """For each band of confidence: its ends, its nodes, their mean confidence and their accuracy."""
+    """For each band of confidence: its ends, and its nodes' count, confidence and accuracy."""
     bands, ends = torch.bucketize(confidence, torch.tensor(_BANDS)), (0, *_BANDS, 1)
     return [
         (
