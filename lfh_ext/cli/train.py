@@ -1,5 +1,6 @@
 """`lfh train`."""
 
+from dataclasses import asdict, replace
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -66,11 +67,12 @@ def train(
     ] = 0,
     device: Annotated[str, OfModel(help="cpu, cuda, cuda:1, ...")] = "cpu",
 ) -> None:
-    """Train LFH, print its scores, and write its predictions and the model."""
+    """Train LFH, print its scores, and write its predictions, a report and the model."""
     from .. import training
-    from ..data import Dataset, ReadOptions, generate_graph, read_graph
+    from ..data import ReadOptions, generate_graph, read_graph
     from ..models import Architecture
     from ..training.processes import is_first
+    from ..training.run_folder import FILES
 
     if (train_ratio if task == Task.link else protocol) is not None:
         unused = "--train-ratio" if task == Task.link else "--protocol"
@@ -82,10 +84,13 @@ def train(
     schedule = (training.Schedule.paper if is_paper else training.Schedule)(
         **_given(epochs=epochs, batch_size=batch_size)
     )
+    if data and out and data.resolve() in (out.resolve(), *((out / n).resolve() for n in FILES)):
+        raise ValueError(f"cannot write to {out}: it would change the input {data}")
     folder = training.RunFolder(out, overwrite)
     columns = (link or (), text or (), ignore or (), category or ())
     options = ReadOptions(id_, label, *columns, separator, split)
-    dataset: Dataset = read_graph(generate_graph() if data is None else data, options)
+    source = generate_graph() if data is None else data
+    dataset = read_graph(source, options, labelled=task == Task.node)
     nodes = ", ".join(f"{count:,} {name}" for name, count in dataset.graph.node_counts.items())
     say(f"{data or 'No data given, so this is a generated graph'}: {nodes} nodes")
     if dataset.account:
@@ -93,12 +98,13 @@ def train(
     with shown(schedule.epochs, quiet=not is_first()) as progress:
         settings = {"seed": seed, "device": device, "checkpoints": folder, "progress": progress}
         common: tuple[Any, ...] = (dataset, architecture, schedule)
-        run = (
+        run: Any = (
             training.train_links(*common, **_given(split=protocol and protocol.value, **settings))
             if task == Task.link
             else training.train(*common, **_given(train_ratio=train_ratio, **settings))
         )
-    written = folder.save(run)
+    noted = run.trained.noted(parameters=asdict(options) | {"seed": seed})
+    written = folder.save(replace(run, trained=noted), dataset)
     say(_summary(run.metrics))
     say(f"Wrote {', '.join(n for n in written if not n.endswith('.safetensors'))} to {folder.path}")
 
