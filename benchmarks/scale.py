@@ -36,19 +36,17 @@ def graph_of(nodes: int) -> Graph:
 
 def lfh(nodes: int) -> Record:
     """What `lfh train` does once it has read the graph, with its defaults."""
-    graph, marks = graph_of(nodes), [time.perf_counter()]
-    progress = Progress(
-        on_phase=lambda name: name == PHASES[0] or marks.append(time.perf_counter())
-    )
+    graph, marks = graph_of(nodes), list[float]()
+    progress = Progress(on_phase=lambda name: marks.append(time.perf_counter()))
     with tempfile.TemporaryDirectory() as scratch:
-        folder = RunFolder(scratch)
+        folder, started = RunFolder(scratch), time.perf_counter()
         run = train(graph, checkpoints=folder, progress=progress)
         marks.append(time.perf_counter())
         folder.save(run)
         marks.append(time.perf_counter())
     seeds = len(run.split.train) + len(run.split.val)
     return {
-        "seconds": marks[-1] - marks[0],
+        "seconds": marks[-1] - started,
         "phases": {name: b - a for name, (a, b) in zip(PHASES, pairwise(marks), strict=True)},
         "gigabytes": _peak_gigabytes(),
         "macro_f1": run.metrics["test"]["macro_f1"],

@@ -12,7 +12,7 @@ from lfh_ext.data import generate_graph
 from lfh_ext.models import FUSIONS, LFH, Architecture, fit_encoder
 from lfh_ext.nn import AllSetConv, HGNNConv, HGNNPConv, HypergraphConv
 from lfh_ext.sampling import HypergraphSampler, sample_members
-from lfh_ext.training import Progress, Schedule, inference, memory, train, train_links
+from lfh_ext.training import Progress, Schedule, feeds, inference, memory, train, train_links
 from lfh_ext.training.feeds import SampledFeed
 from lfh_ext.training.learned import HypergraphRecorder
 from lfh_ext.training.objective import Scorer
@@ -152,3 +152,16 @@ def test_memory_decides_on_batches_and_refuses_what_cannot_fit(monkeypatch):
     monkeypatch.setattr(memory, "memory_of", lambda device: needed.resident - 1)
     with pytest.raises(MemoryError, match=r"needs about .* lower --width"):
         train(graph, progress=Progress(on_phase=pytest.fail))
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES[:2] + ARCHITECTURES[-3:])
+def test_pruning_a_full_batch_changes_no_epoch(architecture, monkeypatch):
+    settings = (
+        generate_graph((200, 900, 5)),
+        replace(architecture, dropout=0),
+        replace(SHORT, epochs=4),
+    )
+    pruned = train(*settings, train_ratio=0.2).metrics["history"]
+    monkeypatch.setattr(feeds, "PrunedFeed", feeds.WholeFeed)
+    whole = train(*settings, train_ratio=0.2).metrics["history"]
+    assert pruned == [pytest.approx(epoch, rel=1e-3) for epoch in whole]

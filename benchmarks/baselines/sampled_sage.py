@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch_geometric.nn import HeteroConv, SAGEConv
 
 from lfh_ext import Graph
-from lfh_ext.encoding.inputs import Features, times
+from lfh_ext.encoding.inputs import times
 from lfh_ext.graph import Split
 from lfh_ext.relations import Relations
 from lfh_ext.sampling import places, sample_neighbourhood
@@ -17,24 +17,30 @@ from .view import View
 
 WIDTH, LAYERS, FANOUT, BATCH_SIZE = 64, 2, 15, 1024
 STEPS_A_ROUND, MOST_ROUNDS, PATIENCE, VALIDATED = 50, 100, 8, 10_000
-WEIGHT_DECAYS = (5e-4, 1e-5)
+WEIGHT_DECAYS = (5e-3, 5e-4)
 
 
 class SAGE(nn.Module):
-    """With weights for each relation. Its sparse input and its sampler are ours, to its gain:
-    PyG's own sampler needs a compiled add-on."""
+    """With weights for each relation, and a learned embedding for each node without words. Its
+    sparse input and its sampler are ours, to its gain: PyG's sampler needs a compiled add-on."""
 
     def __init__(self, view: View, classes: int) -> None:
         super().__init__()
         self.keys = list(view.typed_edges)
         self.words = nn.Parameter(0.1 * torch.randn(view.features.shape[1], WIDTH))
+        others = view.graph.counts[1:]
+        self.identities = nn.ModuleList(nn.Embedding(count, WIDTH, sparse=True) for count in others)
+        for table in self.identities.parameters():
+            nn.init.normal_(table, std=0.01)
         self.convs = nn.ModuleList(
             HeteroConv({key: SAGEConv(WIDTH, WIDTH) for key in self.keys}) for _ in range(LAYERS)
         )
         self.out = nn.Linear(WIDTH, classes)
 
-    def forward(self, features: Features, relations: Relations) -> Tensor:
-        rows = times(features, self.words).split(list(relations.counts))
+    def forward(self, view: View, nodes: Tensor, relations: Relations) -> Tensor:
+        first, *others = view.relations.split(nodes)
+        rows = [times(view.features.index_select(0, first), self.words)]
+        rows += [table(part) for table, part in zip(self.identities, others, strict=True)]
         x = {f"t{kind}": part for kind, part in enumerate(rows)}
         matrices = (inc.T.to_sparse().to_sparse_csr() for inc in relations.incidences)
         adjacency = dict(zip(self.keys, matrices, strict=True))
@@ -51,7 +57,7 @@ def predict(graph: Graph, split: Split) -> Tensor:
     view = View(graph, focus=0)
     _, model = min((_fit(view, split, decay) for decay in WEIGHT_DECAYS), key=lambda fit: fit[0])
     with torch.no_grad():
-        return model.eval()(view.features, view.relations).argmax(1)
+        return model.eval()(view, torch.arange(graph.num_nodes), view.relations).argmax(1)
 
 
 def _fit(view: View, split: Split, decay: float) -> tuple[float, SAGE]:
@@ -59,11 +65,16 @@ def _fit(view: View, split: Split, decay: float) -> tuple[float, SAGE]:
     labels = view.graph.labels
     assert labels is not None
     model = SAGE(view, int(labels[split.train].max()) + 1)
-    optimizer = torch.optim.Adam(model.parameters(), 5e-3, weight_decay=decay)
+    tables = list(model.identities.parameters())
+    dense = [p for name, p in model.named_parameters() if not name.startswith("identities")]
+    optimizers = [
+        torch.optim.Adam(dense, 5e-3, weight_decay=decay),
+        torch.optim.SparseAdam(tables, 0.01),
+    ]
 
     def loss_at(seeds: Tensor) -> Tensor:
         nodes, part = sample_neighbourhood(view.relations, seeds.sort().values, LAYERS, FANOUT)
-        logits = model(view.features.index_select(0, nodes), part)
+        logits = model(view, nodes, part)
         return F.cross_entropy(logits[places(nodes, seeds)], labels[seeds])
 
     validated = split.val[torch.randperm(len(split.val))[:VALIDATED]]
@@ -72,9 +83,10 @@ def _fit(view: View, split: Split, decay: float) -> tuple[float, SAGE]:
         order = split.train[torch.randperm(len(split.train))]
         model.train()
         for seeds in order.split(BATCH_SIZE)[:STEPS_A_ROUND]:
-            optimizer.zero_grad()
+            model.zero_grad()
             loss_at(seeds).backward()
-            optimizer.step()
+            for optimizer in optimizers:
+                optimizer.step()
         model.eval()
         with torch.no_grad():
             loss = float(loss_at(validated))

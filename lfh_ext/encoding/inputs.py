@@ -76,4 +76,6 @@ class Inputs:
         def chosen(parts: tuple[Features, ...]) -> tuple:
             return tuple(p.index_select(0, rows) for p, rows in zip(parts, by_type, strict=True))
 
-        return nodes, Inputs(*map(chosen, (self.features, self.paths, self.content)), relations)
+        return nodes, Inputs(
+            chosen(self.features), chosen(self.paths), chosen(self.content), relations
+        )

@@ -46,7 +46,8 @@ class LFH(nn.Module):
         if isinstance(source, Graph):
             focus = source.node_type.cpu()[source.is_labelled.cpu()].unique().tolist()
             encoder, inputs = fit_encoder(source, focus or None, arch, fusion is not None)
-            source, self._encoded = encoder, (source, inputs)
+            self._encoded = source, inputs
+            source = encoder
         self.encoder, types = source, list(source.node_counts)
         self.sets = arch.sets_among(types)
         self.fusion = Fusion(source, arch, fusion)

@@ -17,7 +17,7 @@ from .objective import Batch, Examples
 from .schedule import Schedule
 
 _MOST_VALIDATED = 10_000
-"""Between epochs of mini-batches. The reported scores are of all validation examples."""
+"""Between epochs. The reported scores are of all validation examples."""
 
 
 class Feed(Protocol):
@@ -32,22 +32,29 @@ class Feed(Protocol):
     def validation(self) -> Iterable[Batch]: ...
 
 
+def feed_for(
+    model: LFH, inputs: Inputs, train: Examples, val: Examples, schedule: Schedule
+) -> Feed:
+    if schedule.batch_size is not None:
+        return SampledFeed(model, inputs, train, val, schedule)
+    if model.device.type == "cpu" and _hops_of(model) is not None:
+        return PrunedFeed(model, inputs, train, val)
+    return WholeFeed(model, inputs, train, val)
+
+
 class WholeFeed:
-    """One batch, held on the device. Only the hyperedges that the examples read are built."""
+    """The whole graph as one batch, held on the device, so that nothing returns to the host."""
 
     steps = 1
 
     def __init__(self, model: LFH, inputs: Inputs, train: Examples, val: Examples) -> None:
-        rows, device = _nodes_of(train, val), model.device
-        self._search = model.search_for(inputs.relations, rows) if model.layers else None
-        if self._search is not None:
+        self._search, rows = None, torch.arange(inputs.relations.num_nodes)
+        if model.layers:
+            self._search = model.search_for(inputs.relations, _nodes_of(train, val))
             rows = self._search.masters.nodes.cpu()
-        elif (hops := _hops_of(model)) is not None:
-            rows, inputs = inputs.around(rows, hops, None)
-        else:
-            rows = torch.arange(inputs.relations.num_nodes)
-        self._inputs, self._candidates = inputs.to(device), None
-        self._train, self._val = (_among(rows, part).to(device) for part in (train, val))
+        self._inputs = inputs.to(model.device)
+        self._candidates: Candidates | None = None
+        self._train, self._val = (_among(rows, part).to(model.device) for part in (train, val))
 
     @torch.no_grad()
     def refresh(self, model: LFH) -> None:
@@ -126,6 +133,27 @@ class SampledFeed:
 
         shared = [rows for rows in batches if len(rows) > rank]
         return DataLoader(shared, batch_size=None, collate_fn=own_share)  # type: ignore[arg-type]
+
+
+class PrunedFeed(SampledFeed):
+    """A full batch without the nodes that its examples do not read. It is cut at each refresh."""
+
+    def __init__(self, model: LFH, inputs: Inputs, train: Examples, val: Examples) -> None:
+        uncapped = Schedule(batch_size=len(train.nodes), fanout=None)
+        super().__init__(model, inputs, train, val, uncapped)
+        self._batches: list[Batch] = []
+
+    def refresh(self, model: LFH) -> None:
+        if model.layers or not self._batches:
+            self._batches.clear()
+            super().refresh(model)
+            self._batches = [self.batch(self._train), self.batch(self._val)]
+
+    def training(self) -> Iterable[Batch]:
+        return self._batches[:1]
+
+    def validation(self) -> Iterable[Batch]:
+        return self._batches[1:]
 
 
 def _hops_of(model: LFH) -> int | None:

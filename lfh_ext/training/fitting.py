@@ -14,7 +14,7 @@ from ..graph import Graph
 from ..models import LFH, Architecture, fit_encoder
 from . import memory, processes
 from .checkpoint import Checkpoint, Destination
-from .feeds import Feed, SampledFeed, WholeFeed
+from .feeds import feed_for
 from .learner import Learner
 from .loop import Epoch, best_of, fit
 from .objective import Examples, Scorer
@@ -101,11 +101,7 @@ class Fitting:
         self, train: Examples, val: Examples, schedule: Schedule, **changes: Any
     ) -> Learner:
         model = self.fresh_model(train.votes.shape[2], **changes)
-        feed: Feed
-        if schedule.batch_size is None:
-            feed = WholeFeed(model, self.inputs, train, val)
-        else:
-            feed = SampledFeed(model, self.inputs, train, val, schedule)
+        feed = feed_for(model, self.inputs, train, val, schedule)
         scorer = Scorer(model, train.votes.shape[1]).to(self.device)
         return Learner(scorer, feed, schedule, (schedule.prior or 0) / len(train.nodes))
 

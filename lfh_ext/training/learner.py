@@ -36,7 +36,9 @@ class Learner:
             shared = (scorer.model.encoder, scorer.model._encoded)
             self.judged = deepcopy(scorer, {id(part): part for part in shared}).eval()
         device = scorer.model.device
-        self._parameters = [p for p in scorer.parameters() if p.requires_grad and p.numel()]
+        self._parameters: list[Tensor] = [
+            p for p in scorer.parameters() if p.requires_grad and p.numel()
+        ]
         self._starts = [parameter.detach().clone() for parameter in self._parameters]
         rates = _rates(scorer.model, self._parameters, schedule)
         kind = Adam if schedule.optimizer == "adam" else TensorAdam

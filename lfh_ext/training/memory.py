@@ -36,7 +36,7 @@ def estimate(graph: Graph, predicted: int, seeds: int, architecture: Architectur
     resident = 4 * cells + 120 * edges + 6 * nodes * row + 3 * paths
     resident += (predicted if is_local else nodes) * sets * count * 12
     hyperedges = (seeds if is_local else nodes) * sets * arch.hypergraph_layers
-    activations = nodes * row * (10 + 16 * arch.fusion_layers) + 4 * paths
+    activations = nodes * row * (10 + 16 * arch.fusion_layers) + 8 * paths
     activations += hyperedges * (16 * row + 160 * count) + 64 * edges * arch.fusion_layers
     return Estimate(resident, activations)
 
