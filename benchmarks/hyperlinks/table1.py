@@ -1,6 +1,7 @@
 """Table 1 of Patil, Sharma and Murty (2020), under their protocol as far as it is known."""
 
 import random
+from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 
@@ -16,13 +17,13 @@ from .plain_samplers import neighbours_in
 PREDICTORS = {"bayesian_sets": {"pooled": True}, "fm": {}, "katz": {}, "cn": {}, "cmm": {}}
 # AUC in %, for sized, motif and clique negatives, in the order of PREDICTORS.
 PAPER = {
-    "Enron": "72.7 81.8 70.1 66.0 55.2, 69.3 77.3 29.0 24.3 39.9, 37.9 44.8 35.5 27.8 59.7",
-    "high school": "64.6 69.9 99.4 99.2 57.8, 49.9 63.9 77.0 77.4 64.8, 47.5 65.8 62.2 66.4 65.9",
-    "primary school": "71.1 60.2 93.9 93.4 49.2, 54.1 54.4 67.5 73.1 54.2, 49.8 59.6 57.2 62.4 61.8",
-    "NDC": "95.9 80.0 85.0 94.5 60.6, 89.9 75.7 81.2 23.1 74.2, 73.8 60.4 79.0 58.1 65.7",
-    "tags": "95.8 75.2 99.2 98.9 22.8, 75.5 64.9 75.7 78.5 53.5, 63.9 62.4 51.9 57.3 59.0",
-    "short DBLP": "63.9 69.9 71.2 74.9 38.8, 38.3 46.8 16.8 21.9 61.9, 37.6 38.4 22.1 29.9 54.7",
-    "short Geology": "78.4 53.9 98.1 97.5 26.7, 49.4 50.5 46.5 54.3 50.2, 41.6 45.7 40.1 51.2 47.1",
+    "Enron": "72.7 81.8 70.1 66.0 55.2|69.3 77.3 29.0 24.3 39.9|37.9 44.8 35.5 27.8 59.7",
+    "high school": "64.6 69.9 99.4 99.2 57.8|49.9 63.9 77.0 77.4 64.8|47.5 65.8 62.2 66.4 65.9",
+    "primary school": "71.1 60.2 93.9 93.4 49.2|54.1 54.4 67.5 73.1 54.2|49.8 59.6 57.2 62.4 61.8",
+    "NDC": "95.9 80.0 85.0 94.5 60.6|89.9 75.7 81.2 23.1 74.2|73.8 60.4 79.0 58.1 65.7",
+    "tags": "95.8 75.2 99.2 98.9 22.8|75.5 64.9 75.7 78.5 53.5|63.9 62.4 51.9 57.3 59.0",
+    "short DBLP": "63.9 69.9 71.2 74.9 38.8|38.3 46.8 16.8 21.9 61.9|37.6 38.4 22.1 29.9 54.7",
+    "short Geology": "78.4 53.9 98.1 97.5 26.7|49.4 50.5 46.5 54.3 50.2|41.6 45.7 40.1 51.2 47.1",
 }
 
 
@@ -31,12 +32,12 @@ def cases(data: Path) -> Cases:
 
 
 def _measure(data: Path, name: str) -> Record:
-    """Distinct groups of three or more; every later one is a positive; AUC over all sizes."""
+    """Each group counts once. Positives are the later ones of three or more; AUC is over all."""
     named, ratio = read(data, name), 5 if name == "NDC" else 10
     log = Log.of(named.incidence, named.times)
-    groups = log.rows[log.debuts]
-    groups = groups[groups.sizes >= 3]
-    split = hyperlink.split(groups.incidence(), np.arange(len(groups)), keep_unseen=True)
+    split = hyperlink.split(log.rows[log.debuts].incidence(), log.debuts, keep_unseen=True)
+    later = Groups.of(split.test)
+    split = replace(split, test=later[later.sizes >= 3].incidence())
     negatives = {sampler: split.negatives(sampler, ratio).test for sampler in SAMPLERS}
     negatives["enlarged"] = _enlarged(split, ratio * split.test.num_edges)
     models = [
@@ -80,7 +81,7 @@ def show(results: dict[str, Record]) -> None:
             name: list(
                 zip(
                     record[sampler]["auc"].values(),
-                    map(float, PAPER[name].split(",")[column].split()),
+                    map(float, PAPER[name].split("|")[column].split()),
                     strict=True,
                 )
             )

@@ -30,7 +30,9 @@ def cooccurrence(groups: Groups, weights: np.ndarray | None = None) -> csr_array
     matrix, weighted = groups.matrix(), groups.matrix()
     if weights is not None:
         weighted.data = weights[groups.owners].astype(float)
-    return csr_array(matrix.T.tocsr() @ weighted)
+    product = csr_array(matrix.T.tocsr() @ weighted)
+    product.sort_indices()
+    return product
 
 
 def adjacency(groups: Groups) -> csr_array:

@@ -9,6 +9,7 @@ from ._groups import Groups, number_keys
 from ._node_features import Similarity
 from ._snapshot import Snapshot
 from ._tallies import (
+    BRIEF,
     DISTINCT,
     FAST,
     FIRST,
@@ -27,7 +28,6 @@ _MOST_MEMBERS, _MOST_TRIPLES = 24, 40
 _SIZE_BOUNDS = (1, 2, 3, 4, 6, 10)
 _SIZE_CLASSES = len(_SIZE_BOUNDS) + 1
 _ROWS_AT_ONCE = 1 << 15
-_BRIEF = [DISTINCT, SLOW, NEW_FAST, LAST]
 # Among a pair's features: its common neighbours, and the cosine of its ends' affinities.
 _COMMON, _COSINE = FIRST + 4, FIRST + 6
 
@@ -86,9 +86,9 @@ class Describer:
         rest = whole - (keys[1:] if newcomer else keys)
         pair_places, triple_places = _places(len(some), newcomer)
         pairs = self._pairs(some[pair_places[:, 0]], some[pair_places[:, 1]])
-        triples = np.zeros((1, count, len(_BRIEF)), np.float32)
+        triples = np.zeros((1, count, len(BRIEF)), np.float32)
         if size > 2:
-            triples = _logs(snapshot.triples[keys[triple_places].sum(axis=1)])[..., _BRIEF]
+            triples = _logs(snapshot.triples[keys[triple_places].sum(axis=1)])
         met = pairs[..., DISTINCT] > 0
         parts = [
             np.full(count, size),
@@ -97,9 +97,9 @@ class Describer:
             (triples[..., 0] > 0).mean(axis=0),
             *_spread(pairs),
             *_spread(triples),
-            *_spread(_logs(snapshot.nearly[rest])[..., _BRIEF]),
-            *_spread(_logs(snapshot.exact[rest])[..., _BRIEF])[1:],
-            snapshot.nearly[whole][:, _BRIEF],
+            *_spread(_logs(snapshot.nearly[rest])),
+            *_spread(_logs(snapshot.exact[rest][..., BRIEF]))[1:],
+            snapshot.nearly[whole],
             snapshot.overlaps(members),
             *_spread(self.tastes[some[:1] if newcomer else some, _size_class(size)]),
         ]
@@ -107,7 +107,7 @@ class Describer:
             partial = whole - keys[0]
             parts += [self.nodes[some[0]], self.nodes[some[1:]].mean(axis=0)]
             parts += [snapshot.exact[whole][:, [ROWS, SLOW, FAST, LAST]]]
-            parts += [snapshot.exact[partial][:, _BRIEF], snapshot.nearly[partial][:, _BRIEF]]
+            parts += [snapshot.exact[partial][:, BRIEF], snapshot.nearly[partial]]
         else:
             parts += [*_spread(self.nodes[some]), snapshot.degrees[some].mean(axis=0)]
             ties = np.dstack([met, pairs[..., [SLOW, NEW_SLOW, _COMMON, _COSINE]]])
@@ -161,7 +161,8 @@ def _some(members: np.ndarray) -> np.ndarray:
 def _logs(tallies: np.ndarray) -> np.ndarray:
     """Means of these are not ruled by one busy member."""
     logs = np.log1p(100 * tallies)
-    logs[..., LAST:] = tallies[..., LAST:]
+    times = slice(LAST if tallies.shape[-1] > LAST else BRIEF.index(LAST), None)
+    logs[..., times] = tallies[..., times]
     return logs
 
 

@@ -10,6 +10,7 @@ from .. import _native
 from ._groups import Groups, Lists, node_keys
 from ._log import Log
 from ._tallies import (
+    BRIEF,
     DISTINCT,
     FAST,
     LAST,
@@ -52,15 +53,15 @@ class Snapshot:
 
     @cached_property
     def nearly(self) -> Tallies:
-        """Of sets that were a group but for one member."""
+        """Of sets that were a group but for one member; brief, as are the triples'."""
         owners = self.groups.owners
         keys = self.groups.keys[owners] - self.keys[self.groups.members]
-        return Tallies(keys, owners, self.columns)
+        return Tallies(keys, owners, self.columns, BRIEF)
 
     @cached_property
     def triples(self) -> Tallies:
         nodes, owners = list_subsets(self.groups, 3, *_TRIPLE_LIMITS)
-        return Tallies(self.keys[nodes].sum(axis=1), owners, self.columns)
+        return Tallies(self.keys[nodes].sum(axis=1), owners, self.columns, BRIEF)
 
     @cached_property
     def _pairs(self) -> tuple[Tallies, np.ndarray]:

@@ -1,5 +1,6 @@
 """How often, and how lately, sets of nodes have been inside groups."""
 
+from collections.abc import Sequence
 from functools import cache
 from itertools import combinations
 from math import comb
@@ -11,7 +12,7 @@ from ._groups import Groups, number_keys
 # A tally's columns. Sums come first: of 1 for each distinct group; of its rows, plain and under
 # three rates of decay; of its first row under two; and of SLOW shared among a member's partners.
 DISTINCT, ROWS, SLOW, FAST, INSTANT, NEW_SLOW, NEW_FAST, SHARED, LAST, FIRST = range(10)
-_SUMS = 8
+ALL, BRIEF = range(10), [DISTINCT, SLOW, NEW_FAST, LAST]
 
 
 def group_columns(
@@ -35,27 +36,28 @@ def group_columns(
     return columns
 
 
-def tally(numbers: np.ndarray, owners: np.ndarray, count: int, columns: np.ndarray) -> np.ndarray:
-    """[count, columns]: set `numbers[i]` lies inside group `owners[i]`."""
-    result = np.zeros((count, FIRST + 1), np.float32)
-    for column in range(_SUMS):
-        result[:, column] = np.bincount(numbers, columns[:, column].copy()[owners], count)
-    last, first = np.zeros(count, np.float32), np.full(count, 3, np.float32)
-    np.maximum.at(last, numbers, columns[:, LAST].copy()[owners])
-    np.minimum.at(first, numbers, columns[:, FIRST].copy()[owners])
-    result[:, LAST], result[:, FIRST] = last, first * (last > 0)
+def tally(
+    numbers: np.ndarray, owners: np.ndarray, count: int, columns: np.ndarray, kept: Sequence[int] = ALL
+) -> np.ndarray:
+    """[count, kept columns]: set `numbers[i]` lies inside group `owners[i]`."""
+    result = np.zeros((count, len(kept)), np.float32)
+    for place, column in enumerate(kept):
+        total = np.full(count, np.inf if column == FIRST else 0, np.float32)
+        combine = {LAST: np.maximum, FIRST: np.minimum}.get(column, np.add)
+        combine.at(total, numbers, columns[:, column].copy()[owners])
+        result[:, place] = np.where(total < np.inf, total, 0)
     return result
 
 
 class Tallies:
     """Tallies by fingerprint. A set that was never seen has zeros."""
 
-    def __init__(self, keys: np.ndarray, owners: np.ndarray, columns: np.ndarray) -> None:
+    def __init__(self, keys: np.ndarray, owners: np.ndarray, columns: np.ndarray, kept: Sequence[int] = ALL) -> None:
         import pandas as pd
 
         numbers, self.firsts = number_keys(keys)
         self._index = pd.Index(keys[self.firsts])
-        self._rows = tally(numbers, owners, len(self.firsts) + 1, columns)
+        self._rows = tally(numbers, owners, len(self.firsts) + 1, columns, kept)
 
     @property
     def rows(self) -> np.ndarray:

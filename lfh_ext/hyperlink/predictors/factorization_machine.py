@@ -13,7 +13,7 @@ from .._groups import Groups
 from .._log import Rehearsal
 from .base import Predictor
 
-_MOST_POSITIVES, _BATCH, _STEPS = 100_000, 4096, 300
+_MOST_POSITIVES, _BATCH, _STEPS, _PENALTY = 100_000, 4096, 300, 3
 
 
 @dataclass(eq=False)
@@ -43,7 +43,7 @@ class FactorizationMachine(Predictor):
         weights, bias = torch.zeros(self.num_nodes, 1), torch.zeros(1)
         with torch.enable_grad():
             trained = [tensor.requires_grad_() for tensor in (factors, weights, bias)]
-            optimizer = torch.optim.AdamW(trained, lr=0.03, weight_decay=0.3)
+            optimizer = torch.optim.Adam(trained, lr=0.03, weight_decay=_PENALTY / len(groups))
             for step in range(_STEPS):
                 inc, labels = batches[step % len(batches)]
                 own = weights - factors.square().sum(dim=1, keepdim=True) / 2

@@ -22,7 +22,7 @@ _LESSONS = {
     "complete": lessons.completing,
     "suggest": lessons.suggesting,
 }
-_GROUPS_AT_ONCE = 1 << 16
+_GROUPS_AT_ONCE, _MEMBERS_OF_A_LARGE_LOG = 1 << 16, 5_000_000
 
 
 @dataclass(eq=False)
@@ -51,6 +51,9 @@ class Auto(Predictor):
         return self._committees[task]
 
     def _train(self, task: str) -> dict[str, np.ndarray]:
+        if len(self._log.rows.members) > _MEMBERS_OF_A_LARGE_LOG:
+            for cached in ("_describer", "_snapshot"):  # One snapshot at a time.
+                self.__dict__.pop(cached, None)
         rng, learned = np.random.default_rng(self.seed), {}
         examples = Examples.join(_LESSONS[task](self._log, self._describer_of, rng))
         if examples is not None:

@@ -1,0 +1,122 @@
+"""`lfh hyperlink`, and the example."""
+
+import csv
+import io
+import json
+import runpy
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from lfh_ext.cli.main import main
+
+from .logs import teams
+
+NAMES = ["Zoë Adams", "=SUM(A1)", "Smith, J.", "007", *(f"p{n}" for n in range(4, 36))]
+GROUPS = [[NAMES[node] for node in group] for group in teams(120, 3)]
+
+
+@pytest.fixture
+def lfh(tmp_path, monkeypatch, capsys):
+    """Runs a command beside log.txt; gives what it printed, or its error."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    Path("log.txt").write_text("".join("\t".join(group) + "\n" for group in GROUPS), "utf-8")
+
+    def run(line, *more):
+        monkeypatch.setattr(sys, "argv", ["lfh", "hyperlink", *line.split(), *more])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code or capsys.readouterr().out
+
+    return run
+
+
+def rows(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def test_evaluate(lfh):
+    printed = lfh("evaluate log.txt --in-order --out run")
+    record = json.loads(Path("run/evaluation.json").read_text())
+    assert list(record["samplers"]) == ["motif", "clique"] and len(record["predictors"]) == 8
+    assert record["protocol"]["split"] == "time"
+    shown = "{value:.3f} [{low:.3f}, {high:.3f}]".format(
+        **record["predictors"]["katz"]["auc"]["motif"]
+    )
+    assert shown in next(line for line in printed.splitlines() if line.startswith("katz"))
+    assert len(list(Path("run").glob("*.png"))) == 5
+    assert "already holds" in lfh("evaluate log.txt --out run")
+
+
+def test_samples_can_be_read_back(lfh):
+    Path("log.txt").write_text(Path("log.txt").read_text("utf-8").replace("=", ""), "utf-8")
+    assert lfh("sample log.txt --method motif=2,clique=1 --count 80 --size 3 --out false.csv") == ""
+    negatives = list(csv.reader(Path("false.csv").read_text("utf-8").splitlines()))
+    assert len(negatives) == 80 and any("Smith, J." in group for group in negatives)
+    scored = rows(lfh("score log.txt false.csv --predictor cn"))
+    assert [set(row["members"].split(";")) for row in scored] == list(map(set, negatives))
+    more = csv.reader(lfh("sample log.txt --size 3 --exclude false.csv").splitlines())
+    assert not set(map(frozenset, more)) & set(map(frozenset, negatives))
+
+
+def test_complete_answers_in_the_users_names_and_keeps_them_text(lfh):
+    found = rows(lfh("complete log.txt -k 10 --predictor cn", "Zoë Adams", "007"))
+    assert {row["addition"] for row in found} == {"'=SUM(A1)", "Smith, J.", *NAMES[4:12]}
+    assert [row["rank"] for row in found] == list(map(str, range(1, 11)))
+
+
+def test_a_saved_predictor_gives_the_same_answers(lfh):
+    first = lfh("suggest log.txt -k 5 --size 3 --containing p20 --save model")
+    assert [row["members"].split(";").count("p20") for row in rows(first)] == [1] * 5
+    Path("log.txt").unlink()
+    assert lfh("suggest model -k 5 --size 3 --containing p20") == first
+    assert "holds a fitted auto" in lfh("suggest model --predictor katz")
+
+
+def test_blank_lines_line_ends_and_repeated_members_change_nothing(lfh):
+    Path("messy.txt").write_bytes(
+        "".join("\t".join(g + g[:1]) + "\r\n\r\n" for g in GROUPS).encode()
+    )
+    assert lfh("suggest messy.txt --predictor katz") == lfh("suggest log.txt --predictor katz")
+
+
+def test_a_table_with_times(lfh):
+    lines = [f"{n},{m},2020-01-{n + 1:02}\n" for n, ms in enumerate(["ab", "ab", "ac"]) for m in ms]
+    Path("table.csv").write_text("x,y,z\n" + "".join(lines))
+    found = lfh("complete table.csv a --group x --member y --time z --predictor cooccurrence")
+    assert [row["addition"] for row in rows(found)] == ["c", "b"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("complete log.txt p5 nobody", "'nobody'"),
+        ("complete log.txt", "either"),
+        ("score log.txt few.txt", "line 2"),
+        ("suggest log.txt --size 99", "size is 99"),
+        ("suggest log.txt --predictor magic", "'magic'"),
+        ("suggest log.txt --out log.txt --overwrite", "is an input"),
+        ("suggest log.txt --out few.txt", "exists"),
+        ("sample log.txt --size 0", "--size is 0"),
+        ("sample log.txt --method motif=x", "'motif=x'"),
+        ("sample log.txt --method clique --size 9 --out new.csv", "found only 0"),
+        ("evaluate few.txt", "few.txt: too few groups"),
+        ("evaluate log.txt --sampler uniform", "for analysis"),
+    ],
+)
+def test_bad_input_gets_one_line_and_writes_nothing(lfh, line, message):
+    Path("few.txt").write_text("p5 p6\np7 nobody\n")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    error = lfh(line)
+    assert error.startswith("error: ") and message in error and "\n" not in error
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_the_southern_women_example(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["example", str(tmp_path / "figure.png")])
+    runpy.run_path(Path(__file__).parents[2] / "examples" / "southern_women.py")
+    assert f"against {2**18 - 19 - 13:,} non-hyperlinks" in capsys.readouterr().out
+    assert (tmp_path / "figure.png").stat().st_size > 10_000
