@@ -11,6 +11,7 @@
 #include "host/isa.h"
 #include "host/parallel.h"
 #include "sampling/negatives.h"
+#include "sampling/neighbours.h"
 
 namespace py = pybind11;
 using namespace lfh;
@@ -165,6 +166,18 @@ void define_negative_sampler(py::module_& module) {
       });
 }
 
+void define_neighbour_sampler(py::module_& module) {
+  module.def("sample_members", [](const ListArrays& rows, const Array<int32_t>& positions,
+                                  const Array<int64_t>& chosen, const Array<int64_t>& ends,
+                                  uint64_t seed, py::handle out, int threads) {
+    int64_t* found = address_of<int64_t>(out);
+    without_gil([&] {
+      sampling::sample_members(view_of(rows), positions.data(), chosen.data(), ends.data(),
+                               chosen.size(), seed, found, threads);
+    });
+  });
+}
+
 void define_features(py::module_& module) {
   module.def("shared_neighbours",
              [](const ListArrays& graph, const Array<float>& values, const Array<int32_t>& first,
@@ -227,6 +240,7 @@ PYBIND11_MODULE(LFH_MODULE, module) {
   });
 
   define_negative_sampler(module);
+  define_neighbour_sampler(module);
   define_features(module);
 
   module.def("instruction_sets", supported_isas);

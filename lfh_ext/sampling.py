@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from . import _native
 from ._rows import LIMIT
 from .graph import check_integers, check_nodes
 from .incidence import Incidence
@@ -82,10 +83,10 @@ def sample_members(inc: Incidence, edges: Tensor, fanout: int | None = None) -> 
     ends = counts.cumsum(0)
     out = torch.empty((3, int(counts.sum())), dtype=torch.long)
     seed = 0 if fanout is None else int(torch.randint(2**62, ()))
-    # TEMP
-    r = torch.repeat_interleave(counts.long())
-    e = offsets[edges][r] + torch.arange(len(r)) - (ends - counts)[r]
-    return Members(rows.columns()[e].long(), r, rows.positions()[e].long())
+    lists = (offsets.numpy(), rows.columns().numpy())
+    chosen = (edges.numpy(), ends.numpy(), seed, out, torch.get_num_threads())
+    _native.extension.sample_members(lists, rows.positions().numpy(), *chosen)
+    return Members(*out)
 
 
 def sample_neighbourhood(

@@ -93,7 +93,10 @@ def test_output_loss_and_gradients_equal_the_equations(torch_device, settings):
 
     assert 0.05 < hypergraph.is_member().sum() / hypergraph.candidates.present.sum() < 0.9
     named = {name: p for name, p in model.named_parameters() if p.numel()}
-    grads, expected_grads = (torch.autograd.grad(v, named.values()) for v in (loss, expected_loss))
+    grads, expected_grads = (
+        torch.autograd.grad(v, named.values(), materialize_grads=True)
+        for v in (loss, expected_loss)
+    )
     by_name = dict(zip(named, grads, strict=True))
     for name in ("construction.theta", "attention.theta", "attention.mu"):
         assert by_name[f"layers.0.{name}"].any()
@@ -140,6 +143,13 @@ def test_candidates_are_graph_neighbours_and_then_the_nearest(
             others = [node for node in range(*graph.starts[kind : kind + 2]) if node != master]
             others.sort(key=lambda node: ((master, node) not in links, -similarity[master][node]))
             assert row == [*others, *[master] * 5][:5]
+
+
+@pytest.mark.parametrize("points", [30, 1609])
+def test_exact_search_equals_a_sort(points):
+    queries, points = torch.randn(200, 8), torch.randn(points, 8)
+    expected = (queries @ points.T).argsort(descending=True)[:, :11]
+    assert torch.equal(nearest.nearest(queries, points, 11), expected)
 
 
 def test_approximate_candidates_are_nearly_the_exact_ones_and_repeat(monkeypatch):

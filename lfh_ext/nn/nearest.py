@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 
 _SIMILARITIES_AT_ONCE = {"cpu": 2**21, "cuda": 2**27}
-PAIRS_FOR_A_POINT = 20_000
+PAIRS_FOR_A_POINT = 30_000
 """Indexing a point costs about as much as this many exact comparisons, and a query half that."""
+_GROUP = 16
 _LINKS, _BUILD_BREADTH, _SEARCH_BREADTH = 16, 40, 32
 
 
@@ -21,8 +22,21 @@ def nearest(queries: Tensor, points: Tensor, count: int) -> Tensor:
     block = max(64, _SIMILARITIES_AT_ONCE.get(points.device.type, 2**24) // len(points))
     out = torch.empty((len(queries), count), dtype=torch.long, device=points.device)
     for part, found in zip(queries.split(block), out.split(block), strict=True):
-        found.copy_((part @ points.T).topk(count).indices)
+        found.copy_(_largest(part @ points.T, count))
     return out
+
+
+def _largest(values: Tensor, count: int) -> Tensor:
+    """As `topk(count).indices`, which on a CPU costs far more than the product does. The largest
+    lie in the groups of largest maximum, or among the few columns that fill no group."""
+    groups = values.shape[1] // _GROUP
+    if groups < 4 * count or not values.is_cpu:
+        return values.topk(count).indices
+    maxima = values[:, : groups * _GROUP].unflatten(1, (_GROUP, groups)).amax(1)
+    columns = maxima.topk(count, sorted=False).indices[:, :, None] + groups * torch.arange(_GROUP)
+    rest = torch.arange(groups * _GROUP, values.shape[1]).expand(len(values), -1)
+    columns = torch.cat([columns.flatten(1), rest], dim=1)
+    return columns.gather(1, values.gather(1, columns).topk(count).indices)
 
 
 def approximate_nearest(queries: Tensor, points: Tensor, count: int) -> Tensor:
