@@ -44,7 +44,7 @@ def shown(epochs: int, quiet: bool) -> Iterator["Progress"]:
 
     try:
         yield Progress(
-            partial(show, "epoch", 10), partial(show, "trial of a prior, epoch", 50), note
+            partial(show, "epoch", 10), partial(show, "trial of settings, epoch", 50), note
         )
     finally:
         if console.is_terminal:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.optimize import minimize
 from scipy.sparse import csr_array, hstack, vstack
 from torch import Tensor
 
@@ -19,7 +20,7 @@ from ..link_splits import Pairs
 from ..node_classification import Run
 
 INVERSE_PENALTIES = (0.1, 1.0, 10.0, 100.0)
-_MOST_EXAMPLES, _MOST_PRODUCTS, _MOST_WEIGHTS = 50_000, 2 * 10**8, 2 * 10**6
+_MOST_EXAMPLES, _MOST_PRODUCTS, _MOST_WEIGHTS = 50_000, 2 * 10**8, 10**6
 """Products are those of one step: filled features times classes."""
 _STEPS, _ROWS_AT_ONCE = 40, 2**14
 
@@ -132,22 +133,20 @@ def _fits(
         : max(1, min((uses > 0).sum(), _MOST_WEIGHTS // outputs))
     ]
     rows = SparseRows(*Incidence.from_sparse(examples[:, kept].T))
-    slopes, bias = (torch.zeros(n, outputs, requires_grad=True) for n in (len(kept), 1))
+    flat, weights = np.zeros((len(kept) + 1) * outputs), weights / weights.sum()
+
+    def loss(flat: np.ndarray, penalty: float) -> tuple[float, np.ndarray]:
+        table = torch.from_numpy(flat).float().view(-1, outputs).requires_grad_()
+        losses = label_losses(times(rows, table[:-1]) + table[-1], labels)
+        total = losses @ weights + penalty * table[:-1].square().sum()
+        return total.item(), torch.autograd.grad(total, table)[0].double().flatten().numpy()
+
     for inverse_penalty in INVERSE_PENALTIES:
-        optimizer = torch.optim.LBFGS(
-            [slopes, bias], max_iter=_STEPS, history_size=8, line_search_fn="strong_wolfe"
-        )
-
-        def loss(penalty: float = 1 / (2 * inverse_penalty * labels.numel())) -> Tensor:
-            slopes.grad = bias.grad = None
-            losses = label_losses(times(rows, slopes) + bias, labels)
-            total = (losses * weights).sum() / weights.sum() + penalty * slopes.square().sum()
-            total.backward()
-            return total.detach()
-
-        optimizer.step(loss)
-        yield inverse_penalty, _linear(kept, *(p.detach().numpy().copy() for p in (slopes, bias)))
+        penalty, limits = 1 / (2 * inverse_penalty * len(labels)), {"maxiter": _STEPS, "maxcor": 6}
+        flat = minimize(loss, flat, (penalty,), "L-BFGS-B", jac=True, options=limits).x
+        yield inverse_penalty, _linear(kept, flat.reshape(-1, outputs))
 
 
-def _linear(columns: np.ndarray, slopes: np.ndarray, bias: np.ndarray) -> Logits:
-    return lambda rows: torch.from_numpy(rows[:, columns] @ slopes + bias).float()
+def _linear(columns: np.ndarray, table: np.ndarray) -> Logits:
+    """The table's last row is the bias."""
+    return lambda rows: torch.from_numpy(rows[:, columns] @ table[:-1] + table[-1]).float()
