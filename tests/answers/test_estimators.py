@@ -97,8 +97,9 @@ def test_arrays_graphs_and_links():
 
 
 def test_confidence_is_calibrated_on_new_rows():
-    model = LFHClassifier(**QUICK, epochs=40).fit(papers(3000, agreement=0.35))
-    new = papers(3000, seed=1, prefix="n", agreement=0.35)
+    table = papers(3000, agreement=0.35).assign(split=np.repeat(["train", "val"], 1500))
+    model = LFHClassifier(**QUICK, epochs=20).fit(table)
+    new = papers(2000, seed=1, prefix="n", agreement=0.35)
     answers = model.answers(new).assign(right=lambda found: found["prediction"] == new["area"])
     assert 0.5 < answers["right"].mean() < 0.9
     bands = answers.groupby(pd.qcut(answers["confidence"], 4), observed=True)
