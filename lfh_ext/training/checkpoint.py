@@ -41,7 +41,8 @@ class Checkpoint:
         if folder is not None and self._folder is not None:
             digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
             for tensor in tensors:
-                values = tensor.detach().cpu().contiguous().flatten()
+                # A tensor of under two elements is contiguous whatever its strides.
+                values = tensor.detach().cpu().contiguous().as_strided([tensor.numel()], [1])
                 digest.update(values.view(torch.uint8).numpy().data)
             self._run = digest.hexdigest()
             try:

@@ -68,12 +68,12 @@ class RunFolder:
             shutil.rmtree(left_by_a_kill, ignore_errors=True)
         with atomic_files(self.path, last=METRICS) as staged:
             metrics: dict[str, Any] = dict(run.metrics)
-            for name, columns in _tables(run, dataset, learned):
-                write_table(staged / name, columns)
             if dataset is not None:
                 from .report import write_report
 
                 metrics["baseline"] = write_report(staged / "report.html", run, dataset, learned)
+            for name, columns in _tables(run, dataset, learned):
+                write_table(staged / name, columns)
             (staged / METRICS).write_text(json.dumps(metrics, indent=2) + "\n")
             trained.save(staged)
             written = sorted(path.name for path in staged.iterdir())

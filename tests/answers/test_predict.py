@@ -53,6 +53,13 @@ def test_rows_without_ids_are_not_taken_for_the_training_rows(lfh):
         assert float(one["confidence"]) == pytest.approx(float(other["confidence"]), abs=1e-4)
 
 
+def test_a_tiny_table_without_links(lfh):
+    papers(9)[["paper", "area", "pages"]].to_csv("t.csv", index=False)
+    assert lfh("train", "t.csv", "--label", "area", "--epochs", "2", "--out", "run")[0] == 0
+    assert lfh("predict", "run", "t.csv", "--out", "a.csv")[0] == 0
+    assert rows_of("a.csv") == rows_of("run/predictions.csv")
+
+
 def test_a_file_as_a_spreadsheet_saves_it_gives_the_same_answers(lfh):
     table = papers(60)
     table.loc[50:54, "paper"] = ["007", "NA", "1e5", "Zoë", "=1+1"]

@@ -62,7 +62,7 @@ def node_baseline(
         name: f1_scores(given, decision(logits_of(fitted, nodes))[0]) if len(nodes) else None
         for name, (nodes, given) in truth.items()
     }
-    return scores | {"C": inverse_penalty, "examples": len(used), "of": len(trained.voters)}
+    return scores | _facts(inverse_penalty, len(used), len(trained.voters), count)
 
 
 def link_baseline(run: LinkRun) -> dict[str, Any]:
@@ -97,7 +97,7 @@ def link_baseline(run: LinkRun) -> dict[str, Any]:
     fits = _fits(seen(nodes), labels[:, None], weights, 1)
     inverse_penalty, fitted = max(fits, key=lambda fit: scores(fit[1], val)["auc"])
     found = {"val": scores(fitted, split.val), "test": scores(fitted, split.test)}
-    return found | {"C": inverse_penalty, "examples": len(nodes), "of": len(taught.nodes)}
+    return found | _facts(inverse_penalty, len(nodes), len(taught.nodes), 1)
 
 
 def sample(rows: Tensor, most: int) -> Tensor:
@@ -106,6 +106,11 @@ def sample(rows: Tensor, most: int) -> Tensor:
         return rows
     chosen = torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))[:most]
     return rows[chosen.sort().values]
+
+
+def _facts(inverse_penalty: float, used: int, available: int, outputs: int) -> dict[str, float]:
+    limits = {"examples": used, "of": available, "most_features": _MOST_WEIGHTS // outputs}
+    return {"C": inverse_penalty, **limits}
 
 
 def _affordable(filled: int, outputs: int) -> int:
