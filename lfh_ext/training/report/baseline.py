@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.optimize import minimize
 from scipy.sparse import csr_array, hstack, vstack
 from torch import Tensor
 
@@ -19,7 +20,7 @@ from ..link_splits import Pairs
 from ..node_classification import Run
 
 INVERSE_PENALTIES = (0.1, 1.0, 10.0, 100.0)
-_MOST_EXAMPLES, _MOST_PRODUCTS, _MOST_WEIGHTS = 50_000, 2 * 10**8, 2 * 10**6
+_MOST_EXAMPLES, _MOST_PRODUCTS, _MOST_WEIGHTS = 50_000, 2 * 10**8, 10**6
 """Products are those of one step: filled features times classes."""
 _STEPS, _ROWS_AT_ONCE = 40, 2**14
 
@@ -61,7 +62,7 @@ def node_baseline(
         name: f1_scores(given, decision(logits_of(fitted, nodes))[0]) if len(nodes) else None
         for name, (nodes, given) in truth.items()
     }
-    return scores | {"C": inverse_penalty, "examples": len(used), "of": len(trained.voters)}
+    return scores | _facts(inverse_penalty, len(used), len(trained.voters), count)
 
 
 def link_baseline(run: LinkRun) -> dict[str, Any]:
@@ -96,7 +97,7 @@ def link_baseline(run: LinkRun) -> dict[str, Any]:
     fits = _fits(seen(nodes), labels[:, None], weights, 1)
     inverse_penalty, fitted = max(fits, key=lambda fit: scores(fit[1], val)["auc"])
     found = {"val": scores(fitted, split.val), "test": scores(fitted, split.test)}
-    return found | {"C": inverse_penalty, "examples": len(nodes), "of": len(taught.nodes)}
+    return found | _facts(inverse_penalty, len(nodes), len(taught.nodes), 1)
 
 
 def sample(rows: Tensor, most: int) -> Tensor:
@@ -105,6 +106,11 @@ def sample(rows: Tensor, most: int) -> Tensor:
         return rows
     chosen = torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))[:most]
     return rows[chosen.sort().values]
+
+
+def _facts(inverse_penalty: float, used: int, available: int, outputs: int) -> dict[str, float]:
+    limits = {"examples": used, "of": available, "most_features": _MOST_WEIGHTS // outputs}
+    return {"C": inverse_penalty, **limits}
 
 
 def _affordable(filled: int, outputs: int) -> int:
@@ -132,22 +138,20 @@ def _fits(
         : max(1, min((uses > 0).sum(), _MOST_WEIGHTS // outputs))
     ]
     rows = SparseRows(*Incidence.from_sparse(examples[:, kept].T))
-    slopes, bias = (torch.zeros(n, outputs, requires_grad=True) for n in (len(kept), 1))
+    flat, weights = np.zeros((len(kept) + 1) * outputs), weights / weights.sum()
+
+    def loss(flat: np.ndarray, penalty: float) -> tuple[float, np.ndarray]:
+        table = torch.from_numpy(flat).float().view(-1, outputs).requires_grad_()
+        losses = label_losses(times(rows, table[:-1]) + table[-1], labels)
+        total = losses @ weights + penalty * table[:-1].square().sum()
+        return total.item(), torch.autograd.grad(total, table)[0].double().flatten().numpy()
+
     for inverse_penalty in INVERSE_PENALTIES:
-        optimizer = torch.optim.LBFGS(
-            [slopes, bias], max_iter=_STEPS, history_size=8, line_search_fn="strong_wolfe"
-        )
-
-        def loss(penalty: float = 1 / (2 * inverse_penalty * labels.numel())) -> Tensor:
-            slopes.grad = bias.grad = None
-            losses = label_losses(times(rows, slopes) + bias, labels)
-            total = (losses * weights).sum() / weights.sum() + penalty * slopes.square().sum()
-            total.backward()
-            return total.detach()
-
-        optimizer.step(loss)
-        yield inverse_penalty, _linear(kept, *(p.detach().numpy().copy() for p in (slopes, bias)))
+        penalty, limits = 1 / (2 * inverse_penalty * len(labels)), {"maxiter": _STEPS, "maxcor": 6}
+        flat = minimize(loss, flat, (penalty,), "L-BFGS-B", jac=True, options=limits).x
+        yield inverse_penalty, _linear(kept, flat.reshape(-1, outputs))
 
 
-def _linear(columns: np.ndarray, slopes: np.ndarray, bias: np.ndarray) -> Logits:
-    return lambda rows: torch.from_numpy(rows[:, columns] @ slopes + bias).float()
+def _linear(columns: np.ndarray, table: np.ndarray) -> Logits:
+    """The table's last row is the bias."""
+    return lambda rows: torch.from_numpy(rows[:, columns] @ table[:-1] + table[-1]).float()
