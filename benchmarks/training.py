@@ -72,7 +72,9 @@ def hgt_epochs(source: str, device: str, periods: int) -> Record:
     graph, ours = read_graph(source).graph, Architecture()
     task, ends = fitting.Task(graph, choose_split(graph), device), []
     typed.HGT.heads = ours.heads
-    training = fitting.NodeTraining(typed.HGT(task.view, _HGT_LAYERS, width=ours.width), task, 0.0)
+    training = fitting.NodeTraining(
+        typed.HGT(task.view, _HGT_LAYERS, width=ours.dimensions), task, 0.0
+    )
     for _ in range(_WARM_UP + periods * Schedule().refresh_every):
         training.epoch()
         ends.append(time.perf_counter())

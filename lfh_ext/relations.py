@@ -1,5 +1,6 @@
 """A graph's edges, relation by relation, in the forms that layers gather over."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -30,6 +31,8 @@ class Schema(NamedTuple):
 
     num_types: int
     kinds: tuple[Relation, ...]
+    mirrors: tuple[tuple[int, int], ...] = ()
+    """(r, s) where relation s holds the reverse of each edge of r."""
 
     def into(self, node_type: int) -> list[int]:
         return [number for number, kind in enumerate(self.kinds) if kind.target == node_type]
@@ -52,13 +55,13 @@ class Relations:
 
     @classmethod
     def of(cls, graph: Graph, schema: Schema | None = None) -> "Relations":
-        """With a `schema`, its relations and no others. Without, those of the graph, and the
-        reverse of each that has a one-way edge."""
+        """Without a `schema`, the graph's relations, and the reverse of each that has a one-way
+        edge. With one, its relations, whichever way round the graph gives their edges."""
         counts, pairs = graph.counts, dict(_edges_by_relation(graph))
         if schema is None:
-            one_way = [kind for kind in pairs if not _is_mirrored(kind, pairs, counts)]
-            kinds = sorted([*pairs, *map(_reversed, one_way)])
-            schema = Schema(len(counts), tuple(kinds))
+            schema = _schema_of(pairs, counts)
+        else:
+            _conform(pairs, schema, counts)
         none = graph.edge_index.new_empty((2, 0))
         given = {
             kind: Incidence(pairs.get(kind, none), counts[kind.source], counts[kind.target])
@@ -130,25 +133,50 @@ def _reversed(kind: Relation) -> Relation:
 
 
 def _edges_by_relation(graph: Graph) -> Iterator[tuple[Relation, Tensor]]:
-    index, types = graph.edge_index.long(), len(graph.counts)
+    index, types, names = graph.edge_index.long(), len(graph.counts), [0]
     codes = graph.node_type[index[0]] * types + graph.node_type[index[1]]
     if graph.edge_type is not None:
-        codes += graph.edge_type.long() * types**2
+        distinct = graph.edge_type.unique_consecutive().unique()
+        codes += torch.searchsorted(distinct, graph.edge_type.contiguous()) * types**2
+        names = distinct.tolist()
     known = codes.unique_consecutive().unique().tolist()
     if len(known) > MOST_RELATIONS:
         raise ValueError(f"the edges form {len(known):,} relations; the limit is {MOST_RELATIONS}")
     for code in known:
-        edge_type, ends = divmod(code, types**2)
+        name, ends = divmod(code, types**2)
         source, target = divmod(ends, types)
         firsts = index.new_tensor([[graph.starts[source]], [graph.starts[target]]])
-        yield Relation(source, target, edge_type, False), index[:, codes == code] - firsts
+        yield Relation(source, target, names[name], False), index[:, codes == code] - firsts
 
 
-def _is_mirrored(kind: Relation, pairs: dict[Relation, Tensor], counts: list[int]) -> bool:
-    """Whether every edge's reverse is in the graph too, under any type."""
-    back = [index for other, index in pairs.items() if other[:2] == (kind.target, kind.source)]
-    if not back:
-        return False
-    (sources, targets), (ends, starts) = pairs[kind], torch.cat(back, dim=1)
-    span = counts[kind.target]
-    return bool(torch.isin(sources * span + targets, starts * span + ends).all())
+def _schema_of(pairs: dict[Relation, Tensor], counts: list[int]) -> Schema:
+    mirrors = {}
+    for kind, index in pairs.items():
+        # Its own type first, so that one which is its own reverse stays so.
+        for other in sorted(pairs, key=lambda other: other.edge_type != kind.edge_type):
+            is_opposite = other[:2] == (kind.target, kind.source)
+            if is_opposite and not _absent(index.flip(0), pairs[other], max(counts)).numel():
+                mirrors[kind] = other
+                break
+    kinds = sorted([*pairs, *(_reversed(kind) for kind in pairs if kind not in mirrors)])
+    numbered = ((kinds.index(kind), kinds.index(other)) for kind, other in mirrors.items())
+    return Schema(len(counts), tuple(kinds), tuple(numbered))
+
+
+def _conform(pairs: dict[Relation, Tensor], schema: Schema, counts: list[int]) -> None:
+    """Adds the reverse edges that the schema's relations count on."""
+    moves = [(schema.kinds[one], schema.kinds[other]) for one, other in schema.mirrors]
+    for kind in pairs.keys() - {*schema.kinds}:
+        opposite = _reversed(kind)._replace(implied=False)
+        if opposite in schema.kinds:
+            moves.insert(0, (kind, opposite))
+        else:
+            warnings.warn(f"training saw no edges of {kind}, so they are not read", stacklevel=4)
+    for kind, other in moves:
+        if kind in pairs:
+            held = pairs.get(other, pairs[kind][:, :0])
+            pairs[other] = torch.cat([held, _absent(pairs[kind].flip(0), held, max(counts))], dim=1)
+
+
+def _absent(edges: Tensor, among: Tensor, span: int) -> Tensor:
+    return edges[:, ~torch.isin(edges[0] * span + edges[1], among[0] * span + among[1])]

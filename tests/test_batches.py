@@ -141,6 +141,17 @@ def test_both_tasks_learn_in_mini_batches(architecture, torch_device):
     assert links.metrics["history"][-1]["loss"] < 0.98 * links.metrics["history"][0]["loss"]
 
 
+def test_a_module_that_reads_degrees_is_exact_in_chunks(monkeypatch):
+    graph, module = (
+        generate_graph((90, 60, 50)),
+        pytest.importorskip("torch_geometric.nn").GCN(64, 64, 1),
+    )
+    model = LFH(graph, 3, fusion=module).eval()
+    monkeypatch.setattr(inference, "NODES_AT_ONCE", 10)
+    inputs = model.encode(graph)
+    torch.testing.assert_close(inference.fuse(model, inputs), model.fusion(inputs))
+
+
 def test_memory_decides_on_batches_and_refuses_what_cannot_fit(monkeypatch):
     graph, notes = generate_graph((300, 150, 6)), []
     needed = memory.estimate(graph, 300, 270, Architecture())

@@ -45,6 +45,28 @@ def test_relational_conv_averages_each_relation():
     assert out.flatten().tolist() == [1 + 2000 + 100000, 2, 10 + 100 + 10000, 30 + 10000]
 
 
+@pytest.mark.parametrize("trained_on", ["one way", "both ways"])
+def test_a_new_graph_may_give_its_edges_either_way_round(trained_on):
+    edges = torch.tensor([[0, 1, 1], [2, 2, 3]])
+    ways = {"one way": edges, "other way": edges.flip(0)}
+    ways["both ways"] = torch.cat(list(ways.values()), dim=1)
+    graphs = {name: Graph({"a": 2, "b": 2}, torch.ones(4, 1), e) for name, e in ways.items()}
+    expected = Relations.of(graphs[trained_on])
+    for graph in graphs.values():
+        found = Relations.of(graph, expected.schema)
+        assert [inc.to_groups() for inc in found.incidences] == [
+            inc.to_groups() for inc in expected.incidences
+        ]
+    with pytest.warns(UserWarning, match="training saw no edges of"):
+        Relations.of(replace(graphs["one way"], edge_index=edges % 2), expected.schema)
+
+
+def test_edge_types_may_be_any_numbers():
+    types = torch.tensor([-5, 2**62])
+    graph = Graph({"a": 1, "b": 1, "c": 1}, torch.ones(3, 1), torch.tensor([[0, 0], [2, 2]]), types)
+    assert {kind.edge_type for kind in Relations.of(graph).schema.kinds} == {-5, 2**62}
+
+
 def test_gcn_and_gat_equal_pygs(relations, torch_device):
     pyg = pytest.importorskip("torch_geometric.nn")
     x = torch.randn(23, 8).double()
@@ -132,8 +154,7 @@ def test_encoding_ignores_units_and_layout_and_survives_its_state():
     ]
     for other in others:
         torch.testing.assert_close(other.features[0].values, inputs.features[0].values)
-        for part in ("paths", "content"):
-            mine, theirs = (getattr(one, part)[0] for one in (inputs, other))
+        for mine, theirs in ((inputs.paths[0], other.paths[0]), (inputs.content, other.content)):
             torch.testing.assert_close(theirs @ theirs.T, mine @ mine.T, atol=1e-2, rtol=0)
 
 

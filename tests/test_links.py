@@ -10,7 +10,8 @@ from scipy.sparse.csgraph import connected_components
 from lfh_ext import Graph
 from lfh_ext.data import generate_graph, read_npz
 from lfh_ext.training import Schedule, split_links, train_links
-from lfh_ext.training.link_splits import derived_types, links_of
+from lfh_ext.training.derived import derived_types
+from lfh_ext.training.link_splits import links_of
 
 SHORT = Schedule(epochs=12, refresh_every=5, prior=3)
 
@@ -75,10 +76,29 @@ def test_a_missing_link_does_not_give_itself_away():
 def test_derived_features_are_found_and_rebuilt(graph):
     assert derived_types(generate_graph((240, 120, 9))) == ()
     split = split_links(graph)
-    assert split.derived == ((1, 0),)
+    assert split.derived == ((1, 0, "union", 0),)
     rebuilt = split.visible.features.to_dense().float()
     assert torch.equal(rebuilt, with_unions(split.visible).features)
     assert not torch.equal(rebuilt, graph.features)
+
+
+@pytest.mark.parametrize("rule", ["mean", "sum"])
+def test_dense_features_derived_in_columns_of_their_own_are_rebuilt(rule):
+    papers, links = torch.randn(80, 6), torch.rand(50, 80) < 0.06
+
+    def graph_of(links):
+        authors = (
+            links.float() @ papers / (links.sum(1, True).clamp(min=1) if rule == "mean" else 1)
+        )
+        edges = {("author", "wrote", "paper"): links.nonzero().T}
+        return Graph.from_types({"paper": papers, "author": authors}, edges)
+
+    split = split_links(graph_of(links))
+    assert split.derived == ((1, 0, rule, 6),)
+    visible = torch.zeros_like(links)
+    visible[split.visible.edge_index[0] - 80, split.visible.edge_index[1]] = True
+    found, expected = (g.features.to_dense().float() for g in (split.visible, graph_of(visible)))
+    torch.testing.assert_close(found, expected)
 
 
 def test_a_hidden_link_changes_no_embedding(graph, torch_device, monkeypatch):
@@ -141,4 +161,6 @@ def test_too_few_links_are_refused():
     [("acm", {1: 0, 2: 0}), ("dblp", {0: 1, 2: 1}), ("imdb", {1: 0, 2: 0})],
 )
 def test_the_public_datasets_derived_features_are_found(datasets, name, derived):
-    assert dict(derived_types(read_npz(datasets / "hetero" / f"{name}.npz"))) == derived
+    assert (
+        dict(d[:2] for d in derived_types(read_npz(datasets / "hetero" / f"{name}.npz"))) == derived
+    )

@@ -33,9 +33,14 @@ def coefficients(slaves, target, arch):
     return p
 
 
-def dense_layer(layer, x, node_type, sets):
+def dense_layer(layer, x, content, node_type, sets):
     arch, maps = layer.architecture, layer.attention
-    scaled = torch.stack([at_fixed_scale(row) for row in x])
+    scaled = torch.stack(
+        [
+            at_fixed_scale(at_fixed_scale(row) + 1.5 * 12**0.5 * c.double())
+            for row, c in zip(x, content, strict=True)
+        ]
+    )
     columns, edge_types, terms = [], [], []
     for kind, types in enumerate(sets):
         for master in range(len(x)):
@@ -54,7 +59,7 @@ def dense_layer(layer, x, node_type, sets):
     queries = torch.stack([q(row) for q, row in zip(projections, x, strict=True)])
     queries = queries.view(len(x), arch.heads, -1)
     attention = torch.einsum("nhd,mde,mhe->nmh", queries, maps.theta[edge_types], keys)  # Eq. 11
-    attention = attention * maps.mu[edge_types][:, None] / arch.width**0.5
+    attention = attention * maps.mu[edge_types][:, None] / arch.dimensions**0.5
     own = torch.eye(len(x), device=x.device).repeat(1, len(sets))
     unread = (own if arch.attention == "own" else incidence) == 0
     weights = attention.masked_fill(unread[:, :, None], -torch.inf).softmax(dim=1)  # Eq. 13
@@ -85,7 +90,9 @@ def test_output_loss_and_gradients_equal_the_equations(torch_device, settings):
     x, terms = model.fusion(model.encode(graph)), []
     for layer in model.layers:
         last_input = x
-        x, term, incidence, weights = dense_layer(layer, x, graph.node_type.tolist(), model.sets)
+        x, term, incidence, weights = dense_layer(
+            layer, x, model.encode(graph).content, graph.node_type.tolist(), model.sets
+        )
         terms.append(term)
     expected_logits = model.classifier(x)
     label_loss = F.cross_entropy(expected_logits[nodes], labels)
@@ -157,9 +164,9 @@ def test_approximate_candidates_are_nearly_the_exact_ones_and_repeat(monkeypatch
     graph = generate_graph((3000, 2000, 10), edges=20_000)
     model = LFH(graph, 3).eval()
     x, search = model.fusion(model.encode(graph)), search_of(graph, 10)
-    exact = model.find_candidates(x, search).table
+    exact = model.find_candidates(x, model.encode(graph), search).table
     monkeypatch.setattr(nearest, "PAIRS_FOR_A_POINT", 100)
-    first, second = (model.find_candidates(x, search).table for _ in range(2))
+    first, second = (model.find_candidates(x, model.encode(graph), search).table for _ in range(2))
     assert torch.equal(first, second)
     recalls = (exact[..., 1:, None] == first[..., None, 1:]).any(3).float().mean((1, 2))
     assert 0.9 <= recalls.min() < 1

@@ -109,6 +109,24 @@ def test_labels_that_only_shared_links_tell_are_learned():
     assert train(graph, None, Schedule(prior=3)).metrics["test"]["macro_f1"] > 0.93
 
 
+@pytest.mark.parametrize("fusion", ["gcn", "hgt"])
+def test_a_graph_without_features_is_learned_from_its_edges(fusion):
+    ends = torch.randint(200, (2, 1200))
+    edges = torch.stack([ends[0], ends[1] - ends[1] % 4 + ends[0] % 4])
+    graph = Graph({"user": 200}, torch.empty(200, 0), edges, labels=torch.arange(200) % 4)
+    assert train(graph, Architecture(fusion=fusion), SHORT).metrics["test"]["macro_f1"] > 0.9
+    with pytest.raises(ValueError, match="no features, so a fusion must read edges"):
+        train(graph, Architecture(fusion="none"))
+
+
+def test_many_classes_get_a_wider_network():
+    labels = torch.arange(1000) % 100
+    features = 0.7 * torch.randn(100, 100)[labels] + torch.randn(1000, 100)
+    graph = Graph({"row": 1000}, features, torch.empty(2, 0, dtype=torch.long), labels=labels)
+    metrics = train(graph, Architecture("fusion"), Schedule(prior=3, epochs=40)).metrics
+    assert (metrics["settings"]["width"], metrics["test"]["micro_f1"] > 0.9) == (256, True)
+
+
 def test_several_labels_for_a_node():
     labels = (torch.rand(400, 4) < 0.3).long()
     features = torch.bernoulli(0.02 + 0.7 * labels.repeat(1, 5))

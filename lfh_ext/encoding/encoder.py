@@ -57,6 +57,12 @@ class Encoder:
         scales = tuple(ColumnScales.fit(graph, kind) for kind in types)
         features = [scales[kind].apply(graph, kind) for kind in types]
         blocks, degrees = [], []
+        if not hops and not any(features[kind].shape[1] for kind in focus):
+            if not reads_all:
+                raise ValueError(
+                    "the predicted nodes have no features, so a fusion must read edges"
+                )
+            hops = 1  # Or every node would start alike, and messages could not tell them apart.
         for kind in types:
             fitted = _fit_blocks(relations, features, scales, kind, hops) if kind in focus else ()
             blocks.append(fitted)
@@ -169,12 +175,12 @@ class Encoder:
             fitted = (torch.tensor(arrays[f"{place}.{name}"]) for name in ("projection", "mean"))
             return PathBlock(tuple(path), of_identities, unit_rows, *fitted)
 
-        num_types, kinds = settings["schema"]
+        num_types, kinds, mirrors = settings["schema"]
         types = range(num_types)
         return cls(
             settings["node_counts"],
             settings["num_features"],
-            Schema(num_types, tuple(Relation(*kind) for kind in kinds)),
+            Schema(num_types, tuple(Relation(*kind) for kind in kinds), tuple(map(tuple, mirrors))),
             tuple(settings["focus"]),
             settings["reads_all"],
             tuple(ColumnScales(*(arrays[f"{t}.{n}"] for n in ColumnScales._fields)) for t in types),
@@ -216,7 +222,7 @@ def _fit_content(paths: Tensor, width: int) -> Tensor:
     return F.pad(axes / spreads.clamp(min=0.05).sqrt(), (0, width - len(spreads)))
 
 
-def _spread(relations: Relations, anchor: int, content: Tensor) -> tuple[Tensor, ...]:
+def _spread(relations: Relations, anchor: int, content: Tensor) -> Tensor:
     """Each further type is about what its neighbours are about."""
     reached, kinds = {anchor: content}, relations.schema.kinds
     while frontier := {kind.target for kind in kinds if kind.source in reached} - {*reached}:
@@ -229,7 +235,5 @@ def _spread(relations: Relations, anchor: int, content: Tensor) -> tuple[Tensor,
             for target in sorted(frontier)
         }
         reached |= {target: F.normalize(sum(rest, one)) for target, (one, *rest) in means.items()}
-    return tuple(
-        reached[kind] if kind in reached else content.new_zeros(count, content.shape[1])
-        for kind, count in enumerate(relations.counts)
-    )
+    none = content.new_zeros(content.shape[1])
+    return torch.cat([reached.get(t, none.expand(n, -1)) for t, n in enumerate(relations.counts)])

@@ -47,24 +47,24 @@ def times(features: Features, matrix: Tensor) -> Tensor:
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """Made by an `Encoder`. The first three hold an entry for each type of node.
+    """Made by an `Encoder`. The first two hold an entry for each type of node.
 
     Attributes:
         features: its own scaled features.
         paths: its path features, block after block.
-        content: [n, width], what each node is about, in one space for all types.
+        content: [N, width], what each node is about, in one space for all types.
     """
 
     features: tuple[Features, ...]
     paths: tuple[Tensor, ...]
-    content: tuple[Tensor, ...]
+    content: Tensor
     relations: Relations
 
     def to(self, device: torch.device | str) -> "Inputs":
         return Inputs(
             tuple(part.to(device) for part in self.features),
             tuple(part.to(device) for part in self.paths),
-            tuple(part.to(device) for part in self.content),
+            self.content.to(device),
             self.relations.to(device),
         )
 
@@ -77,5 +77,5 @@ class Inputs:
             return tuple(p.index_select(0, rows) for p, rows in zip(parts, by_type, strict=True))
 
         return nodes, Inputs(
-            chosen(self.features), chosen(self.paths), chosen(self.content), relations
+            chosen(self.features), chosen(self.paths), self.content[nodes], relations
         )

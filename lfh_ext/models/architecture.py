@@ -1,7 +1,7 @@
 """What shape the network has."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any, Literal
 
@@ -13,6 +13,8 @@ _CHOICES = {
     "attention": ("own", "all"),
     "start": ("paths", "features", None),
 }
+_OPEN = (("candidates", "all"), ("error_weight", None), ("width", None))
+_WIDTH, _WIDTH_FOR_MANY_CLASSES = 64, 256
 _POSITIVE = ("width", "heads", "candidates", "error_weight", "hypergraph_layers")
 
 
@@ -22,7 +24,7 @@ class Architecture:
 
     model: Literal["lfh", "fusion"] = "lfh"
     fusion: str = "relational"
-    width: int = 64
+    width: int | None = None
     hops: int | None = None
     layers: int | None = None
     heads: int = 4
@@ -45,10 +47,7 @@ class Architecture:
                 raise ValueError(f"{name} is {getattr(self, name)!r}; expected one of {choices}")
         for name in _POSITIVE:
             value = getattr(self, name)
-            if (name, value) not in (
-                ("candidates", "all"),
-                ("error_weight", None),
-            ) and not value > 0:
+            if (name, value) not in _OPEN and not value > 0:
                 raise ValueError(f"{name} is {value}; expected more than 0")
         for name in ("hops", "layers", "steps", "norm_weight"):
             if not (getattr(self, name) or 0) >= 0:
@@ -78,9 +77,18 @@ class Architecture:
         return cls(**settings | changes)
 
     @property
+    def dimensions(self) -> int:
+        return self.width or _WIDTH
+
+    def for_classes(self, count: int) -> "Architecture":
+        """With an open width settled: a narrow one cannot keep many classes apart."""
+        wanted = min(max(_WIDTH, 1 << (2 * count - 1).bit_length()), _WIDTH_FOR_MANY_CLASSES)
+        return replace(self, width=self.width or wanted)
+
+    @property
     def lambda_(self) -> float:
-        """By default a candidate needs a cosine of one half to enter, at any width."""
-        return self.error_weight or 2 / self.width**0.5
+        """By default a candidate needs a cosine of 0.625 to enter, at any width."""
+        return self.error_weight or 1.6 / self.dimensions**0.5
 
     @property
     def path_hops(self) -> int:

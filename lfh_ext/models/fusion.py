@@ -1,5 +1,7 @@
 """Eq. 3: initial embeddings from the pairwise graph."""
 
+from typing import cast
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -31,6 +33,11 @@ class Fusion(nn.Module):
         self.projections = nn.ModuleList(
             _Projection(encoder, kind, architecture) for kind in range(schema.num_types)
         )
+        # Through these, types without labels learn to lie where their neighbours do.
+        self.of_content = nn.Parameter(
+            torch.zeros(architecture.dimensions, architecture.dimensions)
+        )
+        self.bias = nn.Parameter(torch.zeros(architecture.dimensions))
         self.layers: nn.ModuleList = nn.ModuleList(
             [_Foreign(module)]
             if module is not None
@@ -47,8 +54,13 @@ class Fusion(nn.Module):
         return [getattr(layer, "reach", None) for layer in self.layers]
 
     def project(self, inputs: Inputs) -> Tensor:
-        parts = zip(self.projections, inputs.features, inputs.paths, inputs.content, strict=True)
-        return torch.cat([projection(*rest) for projection, *rest in parts])
+        content = inputs.content.to(self.bias.dtype)
+        shared = torch.addmm(self.bias, content, self.of_content).split(
+            list(inputs.relations.counts)
+        )
+        parts = zip(self.projections, shared, inputs.features, inputs.paths, strict=True)
+        hidden = torch.cat([projection(*rest) for projection, *rest in parts])
+        return F.elu(hidden).add(content, alpha=_CONTENT_WEIGHT)
 
     def forward(self, inputs: Inputs) -> Tensor:
         x = self.project(inputs)
@@ -58,16 +70,15 @@ class Fusion(nn.Module):
 
 
 class _Projection(nn.Module):
-    """A hidden layer over one type's features and gated path blocks, added to its content."""
+    """Adds one type's gated features and path blocks to the hidden layer."""
 
     def __init__(self, encoder: Encoder, kind: int, architecture: Architecture) -> None:
         super().__init__()
-        blocks, width = encoder.block_widths(kind), architecture.width
+        blocks, width = encoder.block_widths(kind), architecture.dimensions
         self.features = nn.Parameter(torch.zeros(encoder.feature_width(kind), width))
         self.paths = nn.Parameter(torch.zeros(sum(blocks), width))
         self.feature_gate = nn.Parameter(torch.zeros(()))
         self.gates = nn.Parameter(torch.zeros(len(blocks)))
-        self.bias = nn.Parameter(torch.zeros(width))
         if architecture.start == "features" and len(self.features):
             # From zero the layer stays nearly linear, and misses what measurements tell together.
             is_measurement = torch.tensor(encoder.scales[kind].rarity == 0)
@@ -78,13 +89,13 @@ class _Projection(nn.Module):
         self.in_block: Tensor
         self.register_buffer("in_block", in_block * _GATE_RATE, persistent=False)
 
-    def forward(self, features: Features, paths: Tensor, content: Tensor) -> Tensor:
+    def forward(self, x: Tensor, features: Features, paths: Tensor) -> Tensor:
         gated = self.paths * (self.in_block @ self.gates).exp()[:, None]
-        x = torch.addmm(self.bias, paths.to(gated.dtype), gated)
-        if len(self.features):
-            gate = (self.feature_gate * _GATE_RATE).exp()
-            x = x.addcmul(times(features, self.features), gate, value=_FEATURE_WEIGHT)
-        return F.elu(x).add(content, alpha=_CONTENT_WEIGHT)
+        x = torch.addmm(x, paths.to(gated.dtype), gated)
+        if not len(self.features):
+            return x
+        gate = (self.feature_gate * _GATE_RATE).exp()
+        return x.addcmul(times(features, self.features), gate, value=_FEATURE_WEIGHT)
 
 
 class _Residual(nn.Module):
@@ -92,7 +103,7 @@ class _Residual(nn.Module):
 
     def __init__(self, architecture: Architecture, schema: Schema) -> None:
         super().__init__()
-        width, heads = architecture.width, architecture.heads
+        width, heads = architecture.dimensions, architecture.heads
         self.dropout = nn.Dropout(architecture.dropout)
         self.conv = {
             "relational": lambda: RelationalConv(width, schema),
@@ -109,7 +120,9 @@ class _Residual(nn.Module):
 class _Foreign(nn.Module):
     def __init__(self, module: nn.Module) -> None:
         super().__init__()
-        self.module, self.reach = module, getattr(module, "num_layers", None)
+        # One hop more, since a layer may read its farthest neighbours' degrees.
+        self.module = module
+        self.reach = cast(int, module.num_layers) + 1 if hasattr(module, "num_layers") else None
 
     def forward(self, x: Tensor, relations: Relations) -> Tensor:
         out = self.module(x, relations.edge_index)

@@ -3,10 +3,20 @@
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..nn import Candidates, HyperedgeConstruction, HyperedgeUpdate, Hypergraph, TypedAttention
 from .architecture import Architecture
+
+_CONTENT_WEIGHT = 1.5
+
+
+def described(x: Tensor, content: Tensor) -> Tensor:
+    """What Eqs. 4-6 reconstruct. Trained embeddings keep little but the class, so that by them
+    alone every candidate would fit."""
+    scale = _CONTENT_WEIGHT * x.shape[1] ** 0.5
+    return F.layer_norm(x, x.shape[1:]).add(content.to(x.device, x.dtype), alpha=scale)
 
 
 class HypergraphLayer(nn.Module):
@@ -16,23 +26,30 @@ class HypergraphLayer(nn.Module):
         super().__init__()
         self.architecture = arch = architecture
         self.construction = HyperedgeConstruction(
-            arch.width, sets, arch.steps, arch.lambda_, arch.norm_weight
+            arch.dimensions, sets, arch.steps, arch.lambda_, arch.norm_weight
         )
         self.update = HyperedgeUpdate()
         types = (node_types, sets) if arch.typed_attention else (1, 1)
-        self.attention = TypedAttention(arch.width, arch.heads, *types)
+        self.attention = TypedAttention(arch.dimensions, arch.heads, *types)
         self.gain = nn.Parameter(torch.tensor(0.5)) if arch.residual else None
 
     def forward(
-        self, x: Tensor, candidates: Candidates, node_counts: tuple[int, ...]
+        self, x: Tensor, content: Tensor, candidates: Candidates, node_counts: tuple[int, ...]
     ) -> tuple[Tensor, Hypergraph]:
-        hypergraph, masters = self.construction(x, candidates), candidates.masters.nodes
+        hypergraph, masters = (
+            self.construction(described(x, content), candidates),
+            candidates.masters.nodes,
+        )
         attended = self.attention(*self._attention_inputs(x, hypergraph, node_counts))
         if self.architecture.attention == "all":
             attended = attended.index_select(0, masters)
         if self.gain is None:
             return attended, hypergraph
         return torch.lerp(x.index_select(0, masters), attended, self.gain), hypergraph
+
+    def matrices(self) -> list[Tensor]:
+        """Those that could reshape the embeddings, and so overfit few labels."""
+        return [self.construction.theta, self.attention.key, self.attention.mlp]
 
     def attention_weights(
         self, x: Tensor, hypergraph: Hypergraph, node_counts: tuple[int, ...]

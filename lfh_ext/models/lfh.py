@@ -13,7 +13,7 @@ from ..nn.typed_linear import xavier_linear
 from ..relations import Relations
 from .architecture import Architecture
 from .fusion import Fusion
-from .hypergraph_layer import HypergraphLayer
+from .hypergraph_layer import HypergraphLayer, described
 
 
 class Output(NamedTuple):
@@ -52,7 +52,7 @@ class LFH(nn.Module):
         self.sets = arch.sets_among(types)
         self.fusion = Fusion(source, arch, fusion)
         self.classifier = nn.Sequential(
-            nn.Dropout(arch.dropout), xavier_linear(arch.width, num_classes)
+            nn.Dropout(arch.dropout), xavier_linear(arch.dimensions, num_classes)
         )
         depth = arch.hypergraph_layers if arch.model == "lfh" else 0
         layers = nn.ModuleList(
@@ -73,7 +73,7 @@ class LFH(nn.Module):
         """The graph's inputs, on the model's device. The latest are remembered."""
         if self._encoded is None or self._encoded[0] is not graph:
             self._encoded = graph, self.encoder(graph)
-        if self._encoded[1].content[0].device != self.device:
+        if self._encoded[1].content.device != self.device:
             self._encoded = graph, self._encoded[1].to(self.device)
         return self._encoded[1]
 
@@ -90,9 +90,9 @@ class LFH(nn.Module):
             device or self.device,
         )
 
-    def find_candidates(self, x: Tensor, search: CandidateSearch) -> Candidates:
+    def find_candidates(self, x: Tensor, inputs: Inputs, search: CandidateSearch) -> Candidates:
         """From the fusion's embeddings. All layers share them, and each picks its members."""
-        return self.layers[0].construction.find_candidates(x, search)
+        return self.layers[0].construction.find_candidates(described(x, inputs.content), search)
 
     def forward(self, graph: Graph | Inputs, candidates: Candidates | None = None) -> Output:
         """Without `candidates`, every node is a master and they are searched for afresh."""
@@ -100,10 +100,12 @@ class LFH(nn.Module):
         x = out = self.fusion(inputs)
         hypergraph, losses = None, []
         for layer in self.layers:
-            candidates = candidates or self.find_candidates(x, self.search_for(inputs.relations))
+            candidates = candidates or self.find_candidates(
+                x, inputs, self.search_for(inputs.relations)
+            )
             if hypergraph is not None:
                 x = x.index_copy(0, candidates.masters.nodes, out)
-            out, hypergraph = layer(x, candidates, inputs.relations.counts)
+            out, hypergraph = layer(x, inputs.content, candidates, inputs.relations.counts)
             losses.append(hypergraph.losses)
         if hypergraph is not None and len(losses) > 1:
             hypergraph = hypergraph._replace(losses=torch.stack(losses).mean(0))
@@ -118,4 +120,6 @@ def fit_encoder(
         ends = graph.node_type[graph.edge_index.flatten().long()]
         focus = (-ends.bincount(minlength=len(graph.counts))).argsort(stable=True).tolist()
     passes_messages = has_module or architecture.fusion_layers > 0
-    return Encoder.fit(graph, focus, architecture.path_hops, architecture.width, passes_messages)
+    return Encoder.fit(
+        graph, focus, architecture.path_hops, architecture.dimensions, passes_messages
+    )

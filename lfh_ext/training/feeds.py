@@ -37,7 +37,7 @@ def feed_for(
 ) -> Feed:
     if schedule.batch_size is not None:
         return SampledFeed(model, inputs, train, val, schedule)
-    if model.device.type == "cpu" and _hops_of(model) is not None:
+    if model.device.type == "cpu" and model.fusion.is_ours:
         return PrunedFeed(model, inputs, train, val)
     return WholeFeed(model, inputs, train, val)
 
@@ -60,7 +60,7 @@ class WholeFeed:
     def refresh(self, model: LFH) -> None:
         if self._search is not None:
             self._candidates = found = model.find_candidates(
-                model.fusion(self._inputs), self._search
+                model.fusion(self._inputs), self._inputs, self._search
             )
             # Built now, since an epoch that a GPU replays may not wait for their validation.
             found.incidence, found.present, found.own  # noqa: B018
@@ -98,7 +98,7 @@ class SampledFeed:
         if self._search is not None:
             self._candidates = None
             x = fuse(model, self._inputs)
-            self._candidates = model.find_candidates(x, self._search).to("cpu")
+            self._candidates = model.find_candidates(x, self._inputs, self._search).to("cpu")
 
     def training(self) -> Iterable[Batch]:
         seed = processes.from_first(int(torch.randint(2**62, ())))

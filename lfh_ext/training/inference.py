@@ -38,11 +38,13 @@ def embed(
     x = fuse(model.eval(), inputs)
     if not model.layers:
         return x[nodes].cpu()
-    candidates = model.find_candidates(x, model.search_for(inputs.relations, nodes)).to("cpu")
+    candidates = model.find_candidates(x, inputs, model.search_for(inputs.relations, nodes)).to(
+        "cpu"
+    )
     *earlier, last = model.layers
     for layer in earlier:
-        x = _attended(layer, x, candidates, candidates.masters.nodes, inputs.relations, None)
-    return _attended(last, x, candidates, nodes, inputs.relations, recorder).cpu()
+        x = _attended(layer, x, candidates, candidates.masters.nodes, inputs, None)
+    return _attended(last, x, candidates, nodes, inputs, recorder).cpu()
 
 
 def _passed(layer: torch.nn.Module, reach: int | None, x: Tensor, relations: Relations) -> Tensor:
@@ -61,14 +63,14 @@ def _attended(
     x: Tensor,
     candidates: Candidates,
     nodes: Tensor,
-    relations: Relations,
+    inputs: Inputs,
     recorder: HypergraphRecorder | None,
 ) -> Tensor:
     def at(seeds: Tensor) -> Tensor:
         masters, near = candidates.around(seeds, 1, layer.architecture.attention == "all", None)
-        local = candidates.within(near, masters, relations.starts).to(x.device)
-        rows, counts = x[near], count_types(near, relations.starts)
-        out, hypergraph = layer(rows, local, counts)
+        local = candidates.within(near, masters, inputs.relations.starts).to(x.device)
+        rows, counts = x[near], count_types(near, inputs.relations.starts)
+        out, hypergraph = layer(rows, inputs.content[near], local, counts)
         if recorder is not None:
             recorder.add(near, seeds, hypergraph, layer.attention_weights(rows, hypergraph, counts))
         return out[places(masters, seeds)]

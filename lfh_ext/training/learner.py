@@ -120,5 +120,5 @@ def _rates(model: LFH, parameters: Sequence[Tensor], schedule: Schedule) -> list
     rate = schedule.learning_rate * (
         _PACE_FROM_FEATURES if model.architecture.start == "features" else 1
     )
-    matrices = {p for layer in model.layers for p in layer.parameters() if p.dim()}
+    matrices = {p for layer in model.layers for p in layer.matrices()}
     return [rate * (schedule.hypergraph_pace if p in matrices else 1) for p in parameters]

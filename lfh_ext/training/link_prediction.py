@@ -12,6 +12,7 @@ from ..graph import Graph
 from ..models import Architecture
 from . import processes
 from .checkpoint import Destination
+from .derived import rebuilt
 from .fitting import Fitting, Progress
 from .link_splits import (
     LinkSplit,
@@ -75,12 +76,14 @@ def train_links(
         "protocol": split.protocol,
         **{name: link_scores(x, regression, parts[name]) for name in ("val", "test")},
         "links": {name: int(pairs.labels.sum()) for name, pairs in parts.items()},
-        "rebuilt_features": [list(graph.node_counts)[kind] for kind, _ in split.derived],
+        "rebuilt_features": [list(graph.node_counts)[kind] for kind, *_ in split.derived],
         "hypergraph": selection(untrained, pupil, taught.nodes.unique()),
         "seconds": time.perf_counter() - started,
         **facts,
     }
-    return LinkRun(Linker(scorer, graph, None, table=dataset.encoding), split, metrics)
+    # A table's rows are extended, so they stay as they were read.
+    whole = graph if dataset.encoding else rebuilt(graph, split.derived)
+    return LinkRun(Linker(scorer, whole, None, table=dataset.encoding), split, metrics)
 
 
 def lesson(split: LinkSplit, seed: int) -> tuple[Graph, Pairs]:

@@ -5,19 +5,16 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 from torch import Tensor
 
-from .._blocks import as_features
-from ..encoding.scaling import type_rows
 from ..graph import Graph
+from .derived import Derived, derived_types, rebuilt
 
 Protocol = Literal["clean", "paper"]
 
 _TEST_SHARE, _VALIDATION_SHARE = 0.1, 0.05
 _FEWEST_LINKS, _DRAWS = 20, 30
-_DERIVED_FROM = 0.9
-"""The share of a type's nodes whose features must be their neighbours', for it to count."""
 
 
 class Pairs(NamedTuple):
@@ -32,15 +29,14 @@ class LinkSplit:
     """
     Attributes:
         visible: the graph without its hidden links, and without labels.
-        derived: (type, other type), where the first's features are those of its neighbours of the
-            second. They are rebuilt whenever links are hidden.
+        derived: the types whose features are rebuilt whenever links are hidden.
     """
 
     visible: Graph
     val: Pairs
     test: Pairs
     protocol: Protocol
-    derived: tuple[tuple[int, int], ...]
+    derived: tuple[Derived, ...]
 
 
 def split_links(graph: Graph, protocol: Protocol = "clean", seed: int = 0) -> LinkSplit:
@@ -150,52 +146,13 @@ def _steadier_end(graph: Graph, pairs: Tensor, links: Tensor) -> Tensor:
     return torch.stack([keeps_first, ~keeps_first], dim=1)
 
 
-def without(graph: Graph, links: Tensor, derived: tuple[tuple[int, int], ...]) -> Graph:
+def without(graph: Graph, links: Tensor, derived: tuple[Derived, ...]) -> Graph:
     """The graph with no trace of the links: neither edges, nor features that came through them."""
     kept = ~torch.isin(_codes(graph.edge_index.T.long(), graph), _codes(links, graph))
     edge_type = None if graph.edge_type is None else graph.edge_type[kept]
-    graph = replace(graph, edge_index=graph.edge_index[:, kept], edge_type=edge_type)
-    if not derived:
-        return graph
-    rows = [type_rows(graph, kind) for kind in range(len(graph.counts))]
-    adjacency = _adjacency(graph)
-    for kind, other in derived:
-        rows[kind] = _union(graph, adjacency, kind, other, rows[other]).astype(np.float64)
-    return replace(graph, features=as_features(vstack(rows, "csr")))
-
-
-def derived_types(graph: Graph) -> tuple[tuple[int, int], ...]:
-    """Types whose filled features are the union of their neighbours', as after an OR or a mean."""
-    rows = [type_rows(graph, kind) for kind in range(len(graph.counts))]
-    adjacency, found = _adjacency(graph), {}  # type: csr_array, dict[int, int]
-    # Where two types could each come from the other, the one with the fuller rows does.
-    for kind in sorted(range(len(rows)), key=lambda t: -rows[t].nnz / graph.counts[t]):
-        own = rows[kind] != 0
-        for other in range(len(rows)):
-            if kind == other or other in found or kind in found.values():
-                continue
-            union = _union(graph, adjacency, kind, other, rows[other])
-            if own.nnz and kind not in found and _are_alike(own, union):
-                found[kind] = other
-    return tuple(found.items())
-
-
-def _are_alike(own: csr_array, union: csr_array) -> bool:
-    """Full rows match anything, so they are no evidence."""
-    sizes = np.diff(own.indptr)
-    telling = (sizes > 0) & (sizes < len(np.unique(own.indices)))
-    matches = np.diff((own != union).indptr) == 0
-    return bool(telling.any() and matches[telling].mean() >= _DERIVED_FROM)
-
-
-def _adjacency(graph: Graph) -> csr_array:
-    ends = torch.cat([graph.edge_index, graph.edge_index.flip(0)], dim=1).numpy()
-    return csr_array((np.ones(ends.shape[1], bool), tuple(ends)), (graph.num_nodes,) * 2)
-
-
-def _union(graph: Graph, adjacency: csr_array, kind: int, other: int, rows: csr_array) -> csr_array:
-    own, theirs = (slice(*graph.starts[t : t + 2]) for t in (kind, other))
-    return adjacency[own, theirs] @ (rows != 0)
+    return rebuilt(
+        replace(graph, edge_index=graph.edge_index[:, kept], edge_type=edge_type), derived
+    )
 
 
 def _codes(pairs: Tensor, graph: Graph) -> Tensor:

@@ -28,8 +28,8 @@ def estimate(graph: Graph, predicted: int, seeds: int, architecture: Architectur
     """`predicted` nodes have path features, and `seeds` are in the examples."""
     arch, nodes, features = architecture, graph.num_nodes, graph.features
     cells = features.numel() if features.layout == torch.strided else 12 * features._nnz()
-    row, edges = 4 * arch.width, graph.edge_index.shape[1]
-    paths = predicted * (_PATH_COLUMNS if arch.path_hops else arch.width)
+    row, edges = 4 * arch.dimensions, graph.edge_index.shape[1]
+    paths = predicted * (_PATH_COLUMNS if arch.path_hops else arch.dimensions)
     count = max(graph.counts) if arch.candidates == "all" else arch.candidates
     sets = len(arch.sets_among(list(graph.node_counts))) if arch.model == "lfh" else 0
     is_local = arch.attention == "own" and arch.hypergraph_layers == 1

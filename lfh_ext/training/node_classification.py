@@ -62,7 +62,12 @@ def train(
         names = np.array(graph.class_names, object)[names]
     shares = _class_shares(train_labels, len(classes))
     with processes.joined(device) as device:
-        settings = (architecture or Architecture(), schedule or Schedule(), seed, device)
+        settings = (
+            (architecture or Architecture()).for_classes(len(classes)),
+            schedule or Schedule(),
+            seed,
+            device,
+        )
         fitting = Fitting(*settings, fusion, checkpoints, progress or Progress())
         fitting.encode(graph, focus, len(split.train) + len(split.val))
         untrained = Classifier(

@@ -129,7 +129,7 @@ class Trained:
         """[len(nodes), width]"""
         distinct, place = self._numbers(nodes).unique(return_inverse=True)
         if not len(distinct):
-            return torch.empty(0, self.model.architecture.width)
+            return torch.empty(0, self.model.architecture.dimensions)
         rows = self._memo.recall(self, distinct)
         return (self._embedded(distinct) if rows is None else rows)[place]
 

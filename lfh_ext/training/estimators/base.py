@@ -56,7 +56,9 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Model]):
         return trained.embeddings(nodes).numpy()
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        return np.array([f"e{n}" for n in range(self._trained.model.architecture.width)], object)
+        return np.array(
+            [f"e{n}" for n in range(self._trained.model.architecture.dimensions)], object
+        )
 
     def answers(self, X: Any = None) -> pd.DataFrame:
         """What `lfh predict` writes."""
