@@ -17,6 +17,7 @@ from lfh_ext.training.feeds import SampledFeed
 from lfh_ext.training.learned import HypergraphRecorder
 from lfh_ext.training.objective import Scorer
 
+from .test_links import planted_links
 from .test_training import SHORT, examples_of
 
 ARCHITECTURES = [
@@ -137,8 +138,10 @@ def test_both_tasks_learn_in_mini_batches(architecture, torch_device):
     )
     run = train(graph, architecture, schedule, train_ratio=0.5, device=torch_device)
     assert run.metrics["test"]["macro_f1"] > 0.6
-    links = train_links(graph, architecture, replace(schedule, batch_size=512), device=torch_device)
-    assert links.metrics["history"][-1]["loss"] < 0.98 * links.metrics["history"][0]["loss"]
+    links = train_links(
+        planted_links(), architecture, replace(schedule, batch_size=256), device=torch_device
+    )
+    assert links.metrics["history"][-1]["val_accuracy"] > 0.7
 
 
 def test_a_module_that_reads_degrees_is_exact_in_chunks(monkeypatch):

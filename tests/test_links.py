@@ -135,10 +135,14 @@ def test_links_without_a_pattern_score_as_chance():
     assert train_links(with_unions(graph), None, SHORT).metrics["test"]["auc"] < 0.57
 
 
-def test_the_likeliest_links_are_new_and_follow_the_planted_classes():
+def planted_links():
     ends = torch.randint(200, (2, 2400))
     edges = torch.stack([ends[0], 200 + ends[1] - ends[1] % 4 + ends[0] % 4])
-    graph = Graph({"paper": 200, "author": 200}, torch.empty(400, 0), edges)
+    return Graph({"paper": 200, "author": 200}, torch.empty(400, 0), edges)
+
+
+def test_the_likeliest_links_are_new_and_follow_the_planted_classes():
+    graph = planted_links()
     run = train_links(graph, None, replace(SHORT, epochs=40))
     assert run.metrics["test"]["auc"] > 0.8
     found = run.trained.likeliest(50)
