@@ -18,7 +18,6 @@ from .inputs import Features, Inputs
 from .paths import PathBlock, end_of, paths_into
 from .scaling import ColumnScales
 
-_DEGREE_WEIGHT = 0.3
 _HALF_PRECISION_FROM = 2**26
 """Cells of one type's path features, from which they are held as bfloat16."""
 _ROWS_AT_ONCE, _ROWS_FOR_CONTENT = 2**15, 2**15
@@ -31,6 +30,7 @@ class Encoder:
         node_counts, num_features: of the graph that it was fitted to.
         focus: the types that are predicted. They alone get path features.
         reads_all: whether other types' own features are passed on too.
+        degree_weight: of the block of degrees, against 1 for a path's features.
         blocks, degrees: for each type; the latter is [2, R], the mean and spread of the logarithm
             of its degree in each relation.
         content: [D, width] from the first focus type's path features to its content.
@@ -41,6 +41,7 @@ class Encoder:
     schema: Schema
     focus: tuple[int, ...]
     reads_all: bool
+    degree_weight: float
     scales: tuple[ColumnScales, ...]
     blocks: tuple[tuple[PathBlock, ...], ...]
     degrees: tuple[Tensor, ...]
@@ -49,7 +50,13 @@ class Encoder:
     @classmethod
     @torch.no_grad()
     def fit(
-        cls, graph: Graph, focus: Sequence[int], hops: int, width: int, reads_all: bool
+        cls,
+        graph: Graph,
+        focus: Sequence[int],
+        hops: int,
+        width: int,
+        reads_all: bool,
+        degree_weight: float = 0.3,
     ) -> tuple["Encoder", Inputs]:
         """The encoder, and what it makes of this graph."""
         graph, types = graph.to("cpu"), range(len(graph.counts))
@@ -76,6 +83,7 @@ class Encoder:
             relations.schema,
             tuple(focus),
             reads_all,
+            degree_weight,
             scales,
             tuple(blocks),
             tuple(degrees),
@@ -133,14 +141,16 @@ class Encoder:
         shape = (relations.counts[kind], sum(widths))
         out = torch.empty(shape, dtype=torch.bfloat16 if is_large else torch.float32)
         *parts, for_degrees = out.split(widths, dim=1)
-        scale = 1 / math.hypot(_DEGREE_WEIGHT, *(block.weight for block in blocks)) if blocks else 1
+        scale = (
+            1 / math.hypot(self.degree_weight, *(block.weight for block in blocks)) if blocks else 1
+        )
         for block, part in zip(blocks, parts, strict=True):
             end = end_of(self.schema, kind, block.path)
             part.copy_(block.apply(relations, features[end], known[end]) * (block.weight * scale))
         if widths[-1]:
             mean, spread = self.degrees[kind]
             scores = (_log_degrees(relations, kind) - mean) / spread.clamp(min=0.3)
-            for_degrees.copy_(scores * (_DEGREE_WEIGHT * scale / widths[-1] ** 0.5))
+            for_degrees.copy_(scores * (self.degree_weight * scale / widths[-1] ** 0.5))
         return out
 
     def _inputs(
@@ -157,7 +167,7 @@ class Encoder:
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """Settings for JSON, and arrays."""
-        plain = ("node_counts", "num_features", "schema", "focus", "reads_all")
+        plain = ("node_counts", "num_features", "schema", "focus", "reads_all", "degree_weight")
         settings = {name: getattr(self, name) for name in plain}
         settings["blocks"] = [[block[:3] for block in blocks] for blocks in self.blocks]
         arrays = {"content": self.content.numpy()}
@@ -183,6 +193,7 @@ class Encoder:
             Schema(num_types, tuple(Relation(*kind) for kind in kinds), tuple(map(tuple, mirrors))),
             tuple(settings["focus"]),
             settings["reads_all"],
+            settings["degree_weight"],
             tuple(ColumnScales(*(arrays[f"{t}.{n}"] for n in ColumnScales._fields)) for t in types),
             tuple(
                 tuple(block(f"{t}.{n}", *facts) for n, facts in enumerate(settings["blocks"][t]))

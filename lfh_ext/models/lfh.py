@@ -115,11 +115,12 @@ class LFH(nn.Module):
 def fit_encoder(
     graph: Graph, focus: Sequence[int] | None, architecture: Architecture, has_module: bool = False
 ) -> tuple[Encoder, Inputs]:
-    """For the types in `focus`; by default for all, with content from the best linked."""
-    if focus is None:
-        ends = graph.node_type[graph.edge_index.flatten().long()]
-        focus = (-ends.bincount(minlength=len(graph.counts))).argsort(stable=True).tolist()
+    """For the labelled types in `focus`. Without any, it is for links: all types are predicted,
+    content comes from the best linked, and degrees count for more."""
     passes_messages = has_module or architecture.fusion_layers > 0
-    return Encoder.fit(
-        graph, focus, architecture.path_hops, architecture.dimensions, passes_messages
-    )
+    shape = (architecture.path_hops, architecture.dimensions, passes_messages)
+    if focus is not None:
+        return Encoder.fit(graph, focus, *shape)
+    ends = graph.node_type[graph.edge_index.flatten().long()]
+    by_links = (-ends.bincount(minlength=len(graph.counts))).argsort(stable=True)
+    return Encoder.fit(graph, by_links.tolist(), *shape, degree_weight=2.0)

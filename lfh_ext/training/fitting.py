@@ -103,7 +103,9 @@ class Fitting:
         model = self.fresh_model(train.votes.shape[2], **changes)
         feed = feed_for(model, self.inputs, train, val, schedule)
         scorer = Scorer(model, train.votes.shape[1]).to(self.device)
-        return Learner(scorer, feed, schedule, (schedule.prior or 0) / len(train.nodes))
+        # A drawn negative is no further evidence.
+        evidence = len(train.nodes) if train.nodes.shape[1] == 1 else int(train.labels.sum())
+        return Learner(scorer, feed, schedule, (schedule.prior or 0) / max(evidence, 1))
 
     def _chosen_by_trials(self, train: Examples, val: Examples) -> tuple[str, float]:
         """Trials leave the hypergraph stage out, so that they are quick."""
