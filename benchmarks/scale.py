@@ -14,10 +14,11 @@ import torch
 from harness import report
 from hyperlinks import scale as groups
 from hyperlinks.common import print_table
-from training import in_fresh_process
+from study import approximation
+from training import USUAL_GRAPHS, in_fresh_process
 
 from lfh_ext import Graph
-from lfh_ext.data import generate_graph
+from lfh_ext.data import generate_graph, read_graph
 from lfh_ext.models import Architecture
 from lfh_ext.training import Progress, RunFolder, choose_split, memory, train
 from lfh_ext.training.decision import f1_scores
@@ -25,7 +26,7 @@ from lfh_ext.training.decision import f1_scores
 Record = dict[str, Any]
 
 PHASES = ("encoding", "training", "prediction", "saving")
-PARTS = ("lfh", "sage", "groups")
+PARTS = ("lfh", "sage", "batches", "groups")
 
 
 def graph_of(nodes: int) -> Graph:
@@ -42,13 +43,14 @@ def lfh(nodes: int) -> Record:
         folder, started = RunFolder(scratch), time.perf_counter()
         run = train(graph, checkpoints=folder, progress=progress)
         marks.append(time.perf_counter())
-        folder.save(run)
+        folder.save(run, graph)
         marks.append(time.perf_counter())
     seeds = len(run.split.train) + len(run.split.val)
     return {
         "seconds": marks[-1] - started,
         "phases": {name: b - a for name, (a, b) in zip(PHASES, pairwise(marks), strict=True)},
         "gigabytes": _peak_gigabytes(),
+        "recalls": approximation.recalls(run.trained),
         "macro_f1": run.metrics["test"]["macro_f1"],
         "edges": graph.edge_index.shape[1],
         "epochs": run.metrics["epochs"],
@@ -66,6 +68,10 @@ def sage(nodes: int) -> Record:
     scores = f1_scores(graph.labels[split.test], predict(graph, split)[split.test])
     seconds = time.perf_counter() - started
     return {"seconds": seconds, "gigabytes": _peak_gigabytes(), "macro_f1": scores["macro_f1"]}
+
+
+def batches(source: str) -> Record:
+    return approximation.compare(read_graph(source).graph)
 
 
 def _peak_gigabytes() -> float:
@@ -88,24 +94,34 @@ def show(results: Record) -> None:
         ]
         if rows:
             print_table([f"{part}: nodes", "seconds", *phases, "GB", "test macro-F1"], rows)
+    if "batches" in results:
+        rows = [
+            [n, r["full"], r["batched"], min(r["recalls"])] for n, r in results["batches"].items()
+        ]
+        print_table(["", "full batch", "mini-batches and the index", "lowest recall"], rows)
     if "groups" in results:
         groups.show(results["groups"])
+
+
+def _runs(part: str, args: argparse.Namespace) -> dict[str, tuple[Any, ...]]:
+    if part == "groups":
+        return {name: (measure,) for name, measure in groups.cases(Path()).items()}
+    if part == "batches":
+        return {Path(source).stem: (batches, source) for source in args.graphs}
+    return {str(nodes): (lfh if part == "lfh" else sage, nodes) for nodes in args.nodes}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
     parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS)
+    parser.add_argument("--graphs", nargs="+", default=USUAL_GRAPHS, help="for the part 'batches'")
     parser.add_argument("--json", type=Path, help="add every measurement to this file")
     args = parser.parse_args()
     results = json.loads(args.json.read_text()) if args.json and args.json.exists() else {}
     results["environment"] = report.environment(torch.device("cpu"))
     for part in args.parts:
-        if part == "groups":
-            runs = {name: (measure,) for name, measure in groups.cases(Path()).items()}
-        else:
-            runs = {str(n): (lfh if part == "lfh" else sage, n) for n in args.nodes}  # type: ignore[misc]
-        for name, run in runs.items():
+        for name, run in _runs(part, args).items():
             results.setdefault(part, {})[name] = record = in_fresh_process(*run)
             print(part, name, json.dumps(record), flush=True)
             if args.json:

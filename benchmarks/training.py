@@ -30,6 +30,8 @@ from lfh_ext.training import Progress, Schedule, choose_split, train
 Record = dict[str, Any]
 
 FORMS = {"defaults": Architecture(), 'attention="all"': Architecture(attention="all")}
+_DATA = os.environ.get("LFH_EXT_TEST_DATA")
+USUAL_GRAPHS = [f"{_DATA}/hetero/{name}.npz" if _DATA else name for name in ("acm", "dblp")]
 _PHASES = ("reading", "encoding", "trials", "training", "prediction")
 _HGT_LAYERS, _WARM_UP = 2, 2
 
@@ -159,9 +161,7 @@ def _print_row(name: str, record: Record, ours: Record) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    test_data, names = os.environ.get("LFH_EXT_TEST_DATA"), ["acm", "dblp"]
-    usual = [f"{test_data}/hetero/{name}.npz" for name in names] if test_data else names
-    parser.add_argument("graphs", nargs="*", default=usual, help="files or dataset names")
+    parser.add_argument("graphs", nargs="*", default=USUAL_GRAPHS, help="files or dataset names")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--periods", type=int, default=1, help="candidate refreshes to time")
     parser.add_argument("--plain-malloc", action="store_true", help="for the peers")
