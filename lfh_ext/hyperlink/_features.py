@@ -14,7 +14,6 @@ from ._tallies import (
     FAST,
     FIRST,
     LAST,
-    NEW_FAST,
     NEW_SLOW,
     ROWS,
     SLOW,

@@ -112,8 +112,8 @@ class Groups:
 
     def matrix(self, dtype: type = np.float64) -> csr_array:
         """[groups, nodes], of ones."""
-        entries = (np.ones(len(self.members), dtype), self.members, self.offsets)
-        return csr_array(entries, (len(self), self.num_nodes))
+        ones: np.ndarray = np.ones(len(self.members), dtype)
+        return csr_array((ones, self.members, self.offsets), (len(self), self.num_nodes))
 
     def incidence(self) -> Incidence:
         return Incidence(np.stack([self.members, self.owners]), self.num_nodes, len(self))

@@ -52,29 +52,20 @@ class Log:
                 cut = int(total * (0.92 - 0.06 * number))
                 end = min(total, cut + max(cut // 4, 1))
                 held_out = self.debuts[cut:end]
-                again = np.arange(held_out[0], held_out[-1] + 1)
             else:
                 if number % 10 == 0:
                     order = rng.permutation(self.debuts)
                 held_out = np.sort(order[number % 10 :: 10])
                 if not len(held_out):
                     continue
-                again = rng.choice(len(self.rows), len(self.rows) // 10, replace=False)
-            visible = self.rows_before(held_out)
-            numbers, firsts = self.numbering
-            earlier = firsts[numbers[again]]
-            earlier = np.unique(earlier[visible[earlier] & (earlier != again)])
-            past = self.rows[visible]
-            repeated = self.rows[earlier[self.rows.sizes[earlier] >= 2]]
-            yield Rehearsal(Log(past, self.timed), self.rows[held_out], repeated, self)
+            past = Log(self.rows[self.rows_before(held_out)], self.timed)
+            yield Rehearsal(past, self.rows[held_out], self)
 
 
 class Rehearsal(NamedTuple):
     past: Log
     new: Groups
     """The held-out groups."""
-    repeated: Groups
-    """Groups of the past that occur again among them."""
     whole: Log
 
     def negatives(

@@ -37,7 +37,11 @@ def group_columns(
 
 
 def tally(
-    numbers: np.ndarray, owners: np.ndarray, count: int, columns: np.ndarray, kept: Sequence[int] = ALL
+    numbers: np.ndarray,
+    owners: np.ndarray,
+    count: int,
+    columns: np.ndarray,
+    kept: Sequence[int] = ALL,
 ) -> np.ndarray:
     """[count, kept columns]: set `numbers[i]` lies inside group `owners[i]`."""
     result = np.zeros((count, len(kept)), np.float32)
@@ -52,7 +56,9 @@ def tally(
 class Tallies:
     """Tallies by fingerprint. A set that was never seen has zeros."""
 
-    def __init__(self, keys: np.ndarray, owners: np.ndarray, columns: np.ndarray, kept: Sequence[int] = ALL) -> None:
+    def __init__(
+        self, keys: np.ndarray, owners: np.ndarray, columns: np.ndarray, kept: Sequence[int] = ALL
+    ) -> None:
         import pandas as pd
 
         numbers, self.firsts = number_keys(keys)

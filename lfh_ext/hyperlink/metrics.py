@@ -42,7 +42,7 @@ def auc(
         raise ValueError("the scores and their sizes differ in length")
     strata = [
         _stratum(scores[0][sizes[0] == size], scores[1][sizes[1] == size])
-        for size in np.intersect1d(*sizes)
+        for size in np.intersect1d(sizes[0], sizes[1])
     ]
     if not strata:
         raise ValueError("no positive has a negative of its size to be compared with")

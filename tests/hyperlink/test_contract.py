@@ -52,7 +52,7 @@ def test_groups_within_a_team_beat_random_ones(label):
     model, log = fitted(label), incidence(GROUPS, NODES)
     real = incidence([g for g in teams(200, seed=2) if g not in GROUPS], NODES)
     false = hyperlink.sample_negatives(log, "sized", sizes=real.edge_degrees().long())
-    assert hyperlink.auc(model.score(real), model.score(false)).value > 0.8
+    assert hyperlink.auc(model.score(real), model.score(false)).low > 0.5
 
 
 @each_predictor

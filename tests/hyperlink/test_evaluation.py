@@ -143,6 +143,14 @@ def test_auto_puts_a_group_that_it_has_seen_above_any_new_one():
     assert scores[0] > 1 > scores[1]
 
 
+def test_auto_completes_a_habit_first():
+    log, query = incidence([*teams(200), *[[20, 50, 90]] * 9]), incidence([[20, 50]])
+    model = hyperlink.predictor().fit(log)
+    assert model.complete(query)[0][0, 0] == 90
+    model.habit_share = 1
+    assert model.complete(query)[1].max() < 1
+
+
 def test_enron(datasets):
     log = data.read_groups(datasets / "temporal" / "email-Enron")
     found = hyperlink.evaluate(hyperlink.split(log.incidence, log.times), ["auto", "cooccurrence"])

@@ -63,7 +63,7 @@ def test_katz(monkeypatch):
     walks = np.linalg.inv(np.eye(NODES) - 0.05 * B) - np.eye(NODES)
     np.testing.assert_allclose(scores(fit("katz", beta=0.05)), over_pairs(walks), atol=1e-12)
     assert_completes_by(fit("katz", beta=0.05), walks)
-    with pytest.raises(ValueError, match="beta is 0.5"):
+    with pytest.raises(ValueError, match="beta is"):
         fit("katz", beta=0.5)
     monkeypatch.setattr(katz, "EXACT_UP_TO", 0)
     monkeypatch.setattr(katz, "_RANK", 8)

@@ -38,7 +38,9 @@ def view_of(snapshot: Snapshot, content: np.ndarray | None, with_graph: bool) ->
     inputs = torch.tensor(
         np.column_stack([activity, 2 * own[:, :_CONTENT_WIDTH]]), dtype=torch.float32
     )
-    signs = np.random.default_rng(0).choice(np.float32([-1, 1]), (len(own), walks.shape[2]))
+    signs = np.random.default_rng(0).choice(
+        np.array([-1, 1], np.float32), (len(own), walks.shape[2])
+    )
     own = snapshot.rhythms[:, 1] if content is None else unit_rows(content[:, : walks.shape[2]])
     own = np.pad(own, ((0, 0), (0, walks.shape[2] - own.shape[1])))
     near = unit_rows(

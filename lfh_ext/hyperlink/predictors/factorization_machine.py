@@ -31,7 +31,7 @@ class FactorizationMachine(Predictor):
         rank, log = _checks.integer("rank", self.rank, 1, 1024), self._log
         rng = np.random.default_rng(self.seed)
         positives = log.rows[log.debuts].sample(_MOST_POSITIVES, rng)
-        itself = Rehearsal(log, positives, positives, log)
+        itself = Rehearsal(log, positives, log)
         negatives = itself.mixed_negatives(np.tile(positives.sizes, 3), rng)
         groups = Groups.join([positives, negatives])
         parts = np.array_split(rng.permutation(len(groups)), len(groups) // _BATCH + 1)

@@ -57,7 +57,7 @@ class Katz(Predictor):
                     Groups.join([positives, negatives]), graph, _spectrum(graph), betas
                 )
                 sides = [np.split(column, [len(positives)]) for column in scores.T]
-                aucs = [auc(*side, positives.sizes, negatives.sizes).value for side in sides]
+                aucs = [auc(a, b, positives.sizes, negatives.sizes).value for a, b in sides]
                 return betas[np.argmax(aucs)]
         return betas[-1]
 

@@ -63,7 +63,7 @@ class Neural(Predictor):
         count = int(np.clip(_REHEARSED_GROUPS // len(log.debuts), 1, _REHEARSALS))
         # A log too small to hold any of it out is its own answer.
         own = log.rows[log.debuts]
-        for rehearsal in list(log.rehearsals(count, rng)) or [Rehearsal(log, own, own, log)]:
+        for rehearsal in list(log.rehearsals(count, rng)) or [Rehearsal(log, own, log)]:
             positives = rehearsal.new[seen_in(rehearsal.past.rows, rehearsal.new)]
             positives = positives.sample(_POSITIVES, rng)
             negatives = rehearsal.mixed_negatives(np.tile(positives.sizes, 3), rng)

@@ -12,8 +12,8 @@ from ...metrics import auc
 from .committee import Committee, Examples
 
 _SIZED = 1
-_SIZED_WEIGHTS = (1.5, 2, 2.5, 3, 4, 5, 6, 8, 12, 16)
-_SHORTFALL, _ROWS_CHECKED = 0.005, 50_000
+_SIZED_WEIGHTS = (2, 2.5, 3, 4, 5, 6, 8, 12, 16)
+_ROWS_CHECKED = 50_000
 
 
 def rival_weights(committee: Committee, examples: Examples) -> np.ndarray:
@@ -33,7 +33,7 @@ def rival_weights(committee: Committee, examples: Examples) -> np.ndarray:
         return auc(scores[is_real], scores[~is_real], sizes[is_real], sizes[~is_real]).value
 
     odds = committee.unbiased_odds(features, examples.folds[rows])
-    enough = against_sized(features[:, COMMON_NEIGHBOURS]) - _SHORTFALL
+    enough = against_sized(features[:, COMMON_NEIGHBOURS])
     for weight in _SIZED_WEIGHTS:
         raised = weights * np.where(kinds == _SIZED, weight, 1)
         if against_sized(chance(odds, sizes, raised)) >= enough:

@@ -42,17 +42,19 @@ class Examples(NamedTuple):
 class Committee:
     def __init__(self, learned: Arrays) -> None:
         self.learned, self.kinds = learned, learned["kinds"]
-        self._trees = [Trees(learned[f"trees{kind}"]) for kind in self.kinds]
+        self._trees = [
+            Trees(learned[f"trees{kind}"]) for kind in self.kinds if f"trees{kind}" in learned
+        ]
 
     @classmethod
-    def train(cls, examples: Examples, rng: np.random.Generator) -> "Committee":
+    def train(cls, examples: Examples, rng: np.random.Generator, with_trees: bool) -> "Committee":
         features, kinds, weights, _ = examples
         present, numbers = np.unique(kinds, return_inverse=True)
         learned = {
             "kinds": present[1:],
             **train_nets(features, numbers, weights, examples.folds, rng),
         }
-        for kind in present[1:]:
+        for kind in present[1:] if with_trees else ():
             rows = (kinds == 0) | (kinds == kind) if len(present) > 2 else slice(None)
             seed = int(rng.integers(2**31))
             learned[f"trees{kind}"] = train_trees(
@@ -62,8 +64,10 @@ class Committee:
 
     def odds(self, features: np.ndarray) -> np.ndarray:
         """[examples, kinds of wrong answer], as logs."""
-        trees = np.column_stack([trees(features) for trees in self._trees])
-        return (trees + net_odds(features, self.learned).mean(axis=0)) / 2
+        odds = net_odds(features, self.learned).mean(axis=0)
+        if not self._trees:
+            return odds
+        return (odds + np.column_stack([trees(features) for trees in self._trees])) / 2
 
     def unbiased_odds(self, features: np.ndarray, folds: np.ndarray) -> np.ndarray:
         """The same for training examples, each from the perceptron that never saw it."""

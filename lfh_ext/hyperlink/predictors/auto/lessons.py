@@ -18,7 +18,7 @@ SHORTLIST = 150
 """How many nodes `complete` looks at closely."""
 _REHEARSALS, _REHEARSED_MEMBERS, _DISCOUNT = 12, 2_500_000, 0.9
 _POSITIVES, _NEGATIVES_OF_EACH_KIND = 36_000, 30_000
-_QUERIES, _WRONG_OFFERS, _REPEAT_WEIGHT = 10_000, 12, 0.1
+_QUERIES, _WRONG_OFFERS = 10_000, 12
 _WRONG_PROPOSALS = 80_000
 
 DescriberOf = Callable[[Snapshot], Describer]
@@ -76,17 +76,15 @@ def telling_apart(
 
 
 def completing(log: Log, describer_of: DescriberOf, rng: np.random.Generator) -> Iterator[Examples]:
-    """A hidden member against others on the shortlist. Groups that recur count for less."""
+    """The hidden member of a new group against others on the shortlist."""
     # The wrong offers near the top matter most, so more of them are kept.
     chance = 1 / np.sqrt(np.arange(SHORTLIST) + 2)
     chance = np.minimum(chance * _WRONG_OFFERS / chance.sum(), 1)
     for rehearsal, describer, share, weight in _rehearse(log, describer_of, rng):
-        new, repeated = _answerable(rehearsal, describer), rehearsal.repeated
+        new = _answerable(rehearsal, describer)
         if not len(new):
             continue
-        count = min(int(_QUERIES * share), 2 * len(new))
-        repeats = min(round(count * _REPEAT_WEIGHT * len(repeated) / len(new)), count)
-        groups = Groups.join([_cycled(new, count, rng), _cycled(repeated, repeats, rng)])
+        groups = new[np.resize(rng.permutation(len(new)), min(int(_QUERIES * share), 2 * len(new)))]
         partial, hidden = groups.hide_one(rng)
         nodes, strengths = describer.snapshot.shortlist(partial, SHORTLIST)
         right = nodes == hidden[:, None]
@@ -96,10 +94,6 @@ def completing(log: Log, describer_of: DescriberOf, rng: np.random.Generator) ->
             features = describe_offers(describer, partial, nodes, strengths, kept)
             weights = weight * np.where(right, 1, chance.mean() / chance)
             yield Examples(features, ~right[kept], weights[kept], groups.keys[kept.nonzero()[0]])
-
-
-def _cycled(groups: Groups, count: int, rng: np.random.Generator) -> Groups:
-    return groups[np.resize(rng.permutation(len(groups)), count)]
 
 
 def describe_offers(

@@ -23,6 +23,8 @@ _LESSONS = {
     "suggest": lessons.suggesting,
 }
 _GROUPS_AT_ONCE, _MEMBERS_OF_A_LARGE_LOG = 1 << 16, 5_000_000
+_NOVELTY = 0.5
+"""The weight that habits compete with, so that one old group is none."""
 
 
 @dataclass(eq=False)
@@ -30,10 +32,19 @@ class Auto(Predictor):
     """One model for each of `score`, `complete` and `suggest`, trained at its first use.
 
     A log too small to train on is ranked by co-occurrence and shared neighbours.
+
+    `complete` looks for the member that makes a new group, but habits come first: known groups
+    that hold more than `habit_share` of the recent weight of all that complete the query.
     """
 
     name = "auto"
     uses_features = True
+
+    habit_share: float = 0.1
+
+    def _learn(self) -> None:
+        if not 0 <= self.habit_share <= 1:
+            raise ValueError(f"habit_share is {self.habit_share}; expected 0 to 1")
 
     def _finish_learning(self) -> None:
         for task in _LESSONS:
@@ -57,7 +68,8 @@ class Auto(Predictor):
         rng, learned = np.random.default_rng(self.seed), {}
         examples = Examples.join(_LESSONS[task](self._log, self._describer_of, rng))
         if examples is not None:
-            committee = Committee.train(examples, rng)
+            # On validation, trees added nothing to completion.
+            committee = Committee.train(examples, rng, with_trees=task != "complete")
             learned = committee.learned
             if task == "score":
                 learned["rivals"] = balance.rival_weights(committee, examples)
@@ -111,7 +123,7 @@ class Auto(Predictor):
         return _GROUPS_AT_ONCE // max(k, lessons.SHORTLIST) + 1
 
     def _completions(self, partial: Groups, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """A score is a node's share of the chances of all on the shortlist."""
+        """A score is a node's share of the shortlist's chances, or 1 + a habit's share."""
         committee = self._committee("complete")
         width = max(min(k, self.num_nodes), lessons.SHORTLIST)
         nodes, strengths = self._snapshot.shortlist(partial, width)
@@ -121,4 +133,7 @@ class Auto(Predictor):
         else:
             features = lessons.describe_offers(self._describer, partial, nodes, strengths, offered)
             odds[offered] = committee.odds(features)[:, 0]
-        return nodes, np.where(offered, softmax(odds, axis=1), -np.inf)
+        known = self._snapshot.exact[partial.keys[:, None] + self._snapshot.keys[nodes]][..., SLOW]
+        shares = known / (known.sum(axis=1, keepdims=True) + _NOVELTY)
+        scores = np.where(shares > self.habit_share, 1 + shares, softmax(odds, axis=1))
+        return nodes, np.where(offered, scores, -np.inf)

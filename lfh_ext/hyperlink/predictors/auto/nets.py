@@ -9,7 +9,7 @@ from torch import Tensor
 
 FOLDS = 4
 _WIDTHS, _BATCH, _DROPOUT = (128, 64), 256, 0.15
-_FEWEST_STEPS, _MOST_STEPS, _POSITIVES_FOR_A_STEP = 150, 1500, 16
+_FEWEST_STEPS, _MOST_STEPS, _POSITIVES_FOR_A_STEP = 120, 1500, 24
 _ROWS_AT_ONCE = 4096
 
 Arrays = dict[str, np.ndarray]

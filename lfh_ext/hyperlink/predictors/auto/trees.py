@@ -17,7 +17,7 @@ SETTINGS = {
     "force_col_wise": True,
     "verbosity": -1,
 }
-ROUNDS = 250
+ROUNDS = 200
 # Threads meet at every split, which on fewer rows costs more than it saves.
 _ROWS_FOR_A_THREAD = 100_000
 
