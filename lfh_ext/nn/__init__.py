@@ -2,9 +2,13 @@
 
 from .allset_attention import AllSetAttention
 from .allset_conv import AllSetConv
+from .candidate_search import CandidateSearch
 from .candidates import Candidates
-from .feature_projection import FeatureProjection
+from .cross_relation_conv import CrossRelationConv
+from .gat_conv import GATConv
+from .gcn_conv import GCNConv
 from .hgnn_conv import HGNNConv, HGNNPConv
+from .hgt_conv import HGTConv
 from .hyperedge_construction import HyperedgeConstruction, Hypergraph
 from .hyperedge_update import HyperedgeUpdate
 from .hypergraph_conv import HypergraphConv
@@ -16,10 +20,14 @@ from .united_loss import UnitedLoss
 __all__ = [
     "AllSetAttention",
     "AllSetConv",
+    "CandidateSearch",
     "Candidates",
-    "FeatureProjection",
+    "CrossRelationConv",
+    "GATConv",
+    "GCNConv",
     "HGNNConv",
     "HGNNPConv",
+    "HGTConv",
     "HyperedgeConstruction",
     "HyperedgeUpdate",
     "Hypergraph",

@@ -1,99 +1,123 @@
 """Where a run's files go."""
 
-import csv
 import json
-import os
-import signal
-import tempfile
-import threading
+import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from os import PathLike
 from pathlib import Path
 from secrets import token_hex
+from typing import Any
 
-from .node_classification import Predictions, Run
+import numpy as np
+import torch
 
-# metrics.json is put in place last, so a folder that has it holds a whole run.
-FILES = ("predictions.csv", "metrics.json")
+from .. import _store
+from .._files import SCRATCH_PREFIX, Location, atomic_files, check_writable
+from ..data import Dataset, read_graph
+from ..graph import Graph
+from . import checkpoint, processes, saving
+from .learned import Columns, LearnedHypergraph
+from .link_prediction import LinkRun
+from .node_classification import Run
+from .outputs import write_table
+
+METRICS = "metrics.json"
+"""It is put in place last, so a folder that has it holds a whole run."""
+FILES = (
+    *("predictions.csv", "links.csv", "hyperedges.csv", "attention.csv"),
+    *("embeddings.csv", "embeddings.parquet", "report.html", METRICS),
+)
+MOST_NODES_WRITTEN = 100_000
+"""For a larger graph, only what needs no further pass over it is written."""
+_MOVING = ".saving"
+"""It is there while a run's files are being moved in."""
 
 
 class RunFolder:
-    """Checks at once that a run can be saved, so make it before training. Only `save` writes.
+    """Checks at once that a run can be saved, so make it before training, and give it to
+    `train` as `checkpoints`. Of several processes, the first alone checks and writes.
 
     Args:
         path: by default a fresh folder under `runs/`.
         overwrite: replace the files of a run that is there. Other files are never touched.
     """
 
-    def __init__(self, path: str | PathLike[str] | None = None, overwrite: bool = False) -> None:
+    def __init__(self, path: Location | None = None, overwrite: bool = False) -> None:
         fresh = Path("runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{token_hex(3)}")
         self.path, self.overwrite = fresh if path is None else Path(path), overwrite
-        self._check()
+        if processes.is_first():
+            self._check()
 
-    def save(self, run: Run) -> None:
+    def save(self, run: Run | LinkRun, data: Graph | Dataset | None = None) -> list[str]:
+        """Writes the model and the run's tables, and gives the files' names.
+
+        Args:
+            data: what the run was trained on. With it, a table's predictions keep the rows' order,
+                and report.html is written, which needs the labels that a run does not keep.
+        """
+        if not processes.is_first():
+            return []
         self._check()
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        existing = self.path.exists()
-        # On the same file system as the target, so that renaming it is atomic.
-        beside = self.path if existing else self.path.parent
-        with tempfile.TemporaryDirectory(prefix=".lfh-", dir=beside) as scratch:
-            staged = Path(scratch, "run")
-            staged.mkdir()
-            _write_predictions(run.predictions, staged / "predictions.csv")
-            (staged / "metrics.json").write_text(json.dumps(run.metrics, indent=2) + "\n")
-            with _uninterrupted():
-                if not existing:
-                    staged.rename(self.path)
-                    return
-                (self.path / FILES[-1]).unlink(missing_ok=True)
-                for name in FILES:
-                    (staged / name).replace(self.path / name)
+        dataset, trained = None if data is None else read_graph(data), run.trained
+        if dataset is not None and dataset.graph.node_counts != trained.graph.node_counts:
+            raise ValueError(f"the run was trained on {trained.graph}, not on {dataset.graph}")
+        learned = None
+        if trained.model.layers and trained.graph.num_nodes <= MOST_NODES_WRITTEN:
+            learned = trained.hypergraph(trained.labelled_type_nodes())
+        for left_by_a_kill in self.path.glob(f"{SCRATCH_PREFIX}*/"):
+            shutil.rmtree(left_by_a_kill, ignore_errors=True)
+        with atomic_files(self.path, last=METRICS) as staged:
+            metrics: dict[str, Any] = dict(run.metrics)
+            if dataset is not None:
+                from .report import write_report
+
+                metrics["baseline"] = write_report(staged / "report.html", run, dataset, learned)
+            for name, columns in _tables(run, dataset, learned):
+                write_table(staged / name, columns)
+            (staged / METRICS).write_text(json.dumps(metrics, indent=2) + "\n")
+            trained.save(staged)
+            written = sorted(path.name for path in staged.iterdir())
+            if self.path.exists():
+                (self.path / _MOVING).touch()
+        for name in {*FILES} - {*written}:
+            (self.path / name).unlink(missing_ok=True)
+        _store.remove_stale(self.path, saving.KIND)
+        _store.remove(self.path, checkpoint.KIND)
+        (self.path / _MOVING).unlink(missing_ok=True)
+        return written
 
     def _check(self) -> None:
-        nearest = next(path for path in (self.path, *self.path.parents) if os.path.lexists(path))
-        if not nearest.is_dir():
-            raise ValueError(f"cannot write to {self.path}: {nearest} is not a folder")
-        try:
-            tempfile.TemporaryFile(dir=nearest).close()
-        except OSError as error:
-            raise ValueError(f"cannot write to {self.path}: {error.strerror}") from None
-        held = [name for name in FILES if (self.path / name).exists()]
-        if held and not self.overwrite:
+        check_writable(self.path)
+        held = [name for name in (f"{saving.KIND}.json", *FILES) if (self.path / name).exists()]
+        is_unfinished = (self.path / _MOVING).exists() and (
+            METRICS not in held or _store.exists(self.path, checkpoint.KIND)
+        )
+        if held and not (self.overwrite or is_unfinished):
             raise ValueError(
                 f"{self.path} already holds a run ({held[-1]}); "
                 "choose another folder, or replace it with --overwrite"
             )
 
 
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Holds Ctrl-C and termination back until a few renames have all happened."""
-    in_main = threading.current_thread() is threading.main_thread()
-    received: list[int] = []
-    handlers = {
-        number: signal.signal(number, lambda number, _: received.append(number))
-        for number in ((signal.SIGINT, signal.SIGTERM) if in_main else ())
-    }
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        for pending in received:
-            signal.raise_signal(pending)
-
-
-def _write_predictions(predictions: Predictions, path: Path) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(Predictions._fields)
-        for *cells, confidence in zip(*(column.tolist() for column in predictions), strict=True):
-            writer.writerow([*map(_as_text, cells), f"{confidence:.6f}"])
-
-
-def _as_text(cell: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if is_formula else cell
+def _tables(
+    run: Run | LinkRun, dataset: Dataset | None, learned: LearnedHypergraph | None
+) -> Iterator[tuple[str, Columns]]:
+    trained, nodes = run.trained, run.trained.labelled_type_nodes()
+    if isinstance(run, Run):
+        order = torch.arange(len(nodes))
+        if dataset is not None and dataset.rows is not None:
+            order = nodes.argsort()[dataset.rows - nodes.min()]
+        yield "predictions.csv", {n: c[order.numpy()] for n, c in run.predictions._asdict().items()}
+        nodes = nodes[order]
+    else:
+        yield "links.csv", run.trained.likeliest()
+    if learned is not None:
+        yield "hyperedges.csv", learned.members()
+        yield "attention.csv", learned.attention_table()
+    tables = [trained.embedding_table(nodes)]
+    if trained.graph.num_nodes > MOST_NODES_WRITTEN:
+        yield "embeddings.parquet", tables[0]
+        return
+    others = torch.ones(trained.graph.num_nodes, dtype=torch.bool).index_fill(0, nodes, False)
+    tables.append(trained.embedding_table(others.nonzero()[:, 0]))
+    yield "embeddings.csv", {name: np.concatenate([t[name] for t in tables]) for name in tables[0]}

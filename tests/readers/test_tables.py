@@ -47,7 +47,7 @@ def test_every_column_is_read_as_its_kind(clean):
     words = {f"title: {word}": 1 for word in ("mining", "graph", "data")}
     others = {"kind: long": 1, "score": 1.5, "score: empty": 1, "seen": 45291}
     assert features_of(clean, 2) == words | others
-    measured = np.array(clean.encoding.feature_names)[graph.is_measurement]
+    measured = np.array(clean.encoding.feature_names)[graph.measurements]
     assert measured.tolist() == ["score", "seen"]
     assert [line.split()[0] for line in clean.account.splitlines()] == HEADER
     assert "1 more name no row" in clean.account
@@ -58,6 +58,7 @@ DATES = ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%b-%y", "%B %d, %Y", "%Y/%m/%d"
 DATES += ["%a, %d %b %Y 12:00 AM", "%Y-%m-%dT02:00:00+02:00", "%Y-%m-%d 00:00:00"]
 VARIANTS = {
     "german": "\ufeff" + as_csv(GERMAN, delimiter=";", lineterminator="\r\n"),
+    "french": as_csv(GERMAN, delimiter=";").replace("1.250", "1\u202f250"),
     "tabs": as_csv(delimiter="\t"),
     "declared": "sep=;\n" + as_csv(delimiter=";"),
     "quoted": as_csv(quoting=1),
