@@ -102,7 +102,7 @@ def test_cmm(monkeypatch):
     observed, members = dense(groups, 8), dense(candidates, 8)
     model = hyperlink.predictor("cmm", rank=1, turns=3).fit(incidence(groups, 8))
     # Scaled up, so that the first turn has something to add.
-    factors = model._learned["factors"] = 1.2 * model._learned["factors"]
+    factors = model._learned["factors"] = 1.45 * model._learned["factors"]
     outer = np.einsum("ic,jc->ijc", members, members).reshape(64, -1)
     for turns in (1, 2, 3):
         wanted = (factors @ factors.T - observed @ observed.T).ravel()

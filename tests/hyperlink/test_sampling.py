@@ -151,7 +151,8 @@ def test_seen_only_leaves_idle_nodes_out():
 
 @pytest.mark.parametrize("method", ["sized", "motif", "clique"])
 def test_a_hub_and_a_huge_group(method):
-    star = [[0, leaf, leaf + 1 + leaf % 2] for leaf in range(50_001, 150_000)]
+    star = [[0, leaf, leaf + 1] for leaf in range(50_001, 100_000)]
+    star += [[leaf, leaf + 2] for leaf in range(50_001, 99_999)]
     inc = incidence([list(range(50_000)), list(range(1, 50_001)), *star])
     assert sample_negatives(inc, method, sizes=[3] * 1000).num_edges == 1000
     if method != "clique":

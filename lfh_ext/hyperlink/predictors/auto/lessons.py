@@ -19,7 +19,7 @@ SHORTLIST = 150
 _REHEARSALS, _REHEARSED_MEMBERS, _DISCOUNT = 12, 2_500_000, 0.9
 _POSITIVES, _NEGATIVES_OF_EACH_KIND = 36_000, 30_000
 _QUERIES, _WRONG_OFFERS = 10_000, 12
-_WRONG_PROPOSALS = 80_000
+_WRONG_PROPOSALS, _WRONG_FOR_EACH_GROUP = 80_000, 30
 
 DescriberOf = Callable[[Snapshot], Describer]
 
@@ -116,7 +116,8 @@ def suggesting(log: Log, describer_of: DescriberOf, rng: np.random.Generator) ->
         snapshot = describer.snapshot
         pool = propose(snapshot, PROPOSALS, np.zeros(0, np.int32), 2, snapshot.num_nodes)
         right = np.isin(pool.keys, rehearsal.new.keys)
-        chance = min(_WRONG_PROPOSALS * share / max(len(pool), 1), 1)
+        wrong = min(_WRONG_PROPOSALS, _WRONG_FOR_EACH_GROUP * len(log.debuts))
+        chance = min(wrong * share / max(len(pool), 1), 1)
         kept = right | (rng.random(len(pool)) < chance)
         if kept.any():
             weights = weight * np.where(right, 1, 1 / chance)[kept]
