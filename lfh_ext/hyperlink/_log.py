@@ -73,7 +73,7 @@ class Rehearsal(NamedTuple):
     ) -> Groups:
         """As many as exist, from the past's structure; none is anywhere in the whole log."""
         found = available_negatives(
-            self.past.rows[self.past.numbering[1]].incidence(),
+            self.past.rows[self.past.debuts].incidence(),
             method,
             sizes=sizes,
             exclude=self.whole.rows[self.whole.debuts].incidence(),
@@ -87,5 +87,5 @@ class Rehearsal(NamedTuple):
 
 
 def seen_in(past: Groups, groups: Groups) -> np.ndarray:
-    """Which groups have only members that the past has seen."""
-    return groups.matrix() @ (past.degrees() == 0) == 0
+    """Which groups have only members that the past has seen in a group of two or more."""
+    return groups.matrix() @ (past[past.sizes >= 2].degrees() == 0) == 0

@@ -52,16 +52,18 @@ class Split:
         if not 0 < ratio <= MOST_NEGATIVES_FOR_EACH:
             raise ValueError(f"ratio is {ratio}; expected above 0, up to {MOST_NEGATIVES_FOR_EACH}")
         seed, is_uniform = _checks.seed(seed), "uniform" in shares_of(method)
-        taken, found = [Groups.of(self.held_out)], []
+        past = Groups.of(self.past).distinct()
+        observed = past[past.sizes >= 2].incidence()
+        taken, found = [Groups.of(self.held_out), past[past.sizes < 2]], []
         wanted = [Groups.of(self.test).sizes, Groups.of(self.validation).sizes]
-        wanted.append(Groups.of(self.past).distinct().sizes if train else np.zeros(0, int))
+        wanted.append(past.sizes if train else np.zeros(0, int))
         for part, own in enumerate(wanted):
             counts = np.ceil(np.bincount(own[own >= 2]) * ratio).astype(int)
             sizes = np.repeat(np.arange(len(counts)), counts)
             negatives = Incidence.from_groups([], self.past.num_nodes)
             if len(sizes):
                 negatives = available_negatives(
-                    self.past,
+                    observed,
                     method,
                     len(sizes) if is_uniform else None,
                     sizes=None if is_uniform else sizes,

@@ -69,11 +69,11 @@ def test_complete_answers_in_the_users_names_and_keeps_them_text(lfh):
 
 
 def test_a_saved_predictor_gives_the_same_answers(lfh):
-    first = lfh("suggest log.txt -k 5 --size 3 --containing p20 --save model")
+    first = lfh("suggest log.txt -k 5 --size 3 --containing p20 --save model --predictor fm")
     assert [row["members"].split(";").count("p20") for row in rows(first)] == [1] * 5
     Path("log.txt").unlink()
     assert lfh("suggest model -k 5 --size 3 --containing p20") == first
-    assert "holds a fitted auto" in lfh("suggest model --predictor katz")
+    assert "holds a fitted factorization_machine" in lfh("suggest model --predictor katz")
 
 
 def test_blank_lines_line_ends_and_repeated_members_change_nothing(lfh):

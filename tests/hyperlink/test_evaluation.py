@@ -19,7 +19,7 @@ def split():
 
 
 def test_a_split_by_time():
-    past = [[0, 1], [1, 2], [2, 3], [3, 4], [1, 0], [4], [0, 2], [0, 3], [0, 4], [1, 3], [2, 1]]
+    past = [[0, 1], [1, 2], [2, 3], [3, 4], [1, 0], [9], [0, 2], [0, 3], [0, 4], [1, 3], [2, 1]]
     later = [[1, 4], [0, 1], [2, 9], [4, 1]]
     # The first held-out group ties with the last of the past, and comes after it in the log.
     times = [13, 12, 11, *range(11), 10]
