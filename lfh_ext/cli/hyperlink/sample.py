@@ -13,7 +13,9 @@ def sample(
     method: Annotated[
         str, Option(help="uniform, sized, motif, clique, or a mixture such as motif=2,clique=1.")
     ] = "motif",
-    count: Annotated[int | None, Option(min=0, help="By default one for each group.")] = None,
+    count: Annotated[
+        int | None, Option(min=0, max=10**8, help="By default one for each group.")
+    ] = None,
     size: Annotated[int | None, Option(help="By default drawn from the groups' sizes.")] = None,
     exclude: Annotated[Path | None, Option(help="Further groups to avoid, one a line.")] = None,
     allow_fewer: Annotated[
