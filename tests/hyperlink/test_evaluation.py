@@ -19,7 +19,7 @@ def split():
 
 
 def test_a_split_by_time():
-    past = [[0, 1], [1, 2], [2, 3], [3, 4], [1, 0], [4], [0, 2], [0, 3], [0, 4], [1, 3], [2, 1]]
+    past = [[0, 1], [1, 2], [2, 3], [3, 4], [1, 0], [9], [0, 2], [0, 3], [0, 4], [1, 3], [2, 1]]
     later = [[1, 4], [0, 1], [2, 9], [4, 1]]
     # The first held-out group ties with the last of the past, and comes after it in the log.
     times = [13, 12, 11, *range(11), 10]
@@ -141,6 +141,14 @@ def test_auto_puts_a_group_that_it_has_seen_above_any_new_one():
     groups = teams(100)
     scores = hyperlink.predictor().fit(incidence(groups)).score(incidence([groups[0], range(5)]))
     assert scores[0] > 1 > scores[1]
+
+
+def test_auto_completes_a_habit_first():
+    log, query = incidence([*teams(200), *[[20, 50, 90]] * 9]), incidence([[20, 50]])
+    model = hyperlink.predictor().fit(log)
+    assert model.complete(query)[0][0, 0] == 90
+    model.habit_share = 1
+    assert model.complete(query)[1].max() < 1
 
 
 def test_enron(datasets):

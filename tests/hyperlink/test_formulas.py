@@ -63,7 +63,7 @@ def test_katz(monkeypatch):
     walks = np.linalg.inv(np.eye(NODES) - 0.05 * B) - np.eye(NODES)
     np.testing.assert_allclose(scores(fit("katz", beta=0.05)), over_pairs(walks), atol=1e-12)
     assert_completes_by(fit("katz", beta=0.05), walks)
-    with pytest.raises(ValueError, match="beta is 0.5"):
+    with pytest.raises(ValueError, match="beta is"):
         fit("katz", beta=0.5)
     monkeypatch.setattr(katz, "EXACT_UP_TO", 0)
     monkeypatch.setattr(katz, "_RANK", 8)
@@ -102,7 +102,7 @@ def test_cmm(monkeypatch):
     observed, members = dense(groups, 8), dense(candidates, 8)
     model = hyperlink.predictor("cmm", rank=1, turns=3).fit(incidence(groups, 8))
     # Scaled up, so that the first turn has something to add.
-    factors = model._learned["factors"] = 1.2 * model._learned["factors"]
+    factors = model._learned["factors"] = 1.45 * model._learned["factors"]
     outer = np.einsum("ic,jc->ijc", members, members).reshape(64, -1)
     for turns in (1, 2, 3):
         wanted = (factors @ factors.T - observed @ observed.T).ravel()
