@@ -56,7 +56,7 @@ def _staging(like: Tensor, size: int) -> Tensor | None:
     return empty(like, (size,), _native.accumulator(like.dtype))
 
 
-def _sum_forward(
+def sum_forward(
     run: Run,
     x: Tensor,
     weight: Tensor | None,
@@ -83,7 +83,7 @@ def _sum_forward(
     return out, scale
 
 
-def _sum_gradients(
+def sum_gradients(
     run: Run,
     grad: Tensor,
     x: Tensor | None,
@@ -130,13 +130,13 @@ def _save_for_sum(inputs: Tensors, results: Tensors) -> Tensors:
 _sum_backward = Operation(
     "aggregate_backward(Tensor grad, Tensor? x, Tensor? weight, Tensor? scale, "
     f"{BY_NODE}, {BY_EDGE}, bool to_features) -> (Tensor?, Tensor?)",
-    _sum_gradients,
+    sum_gradients,
     inputs=3,
 )
 weighted_sum = Operation(
     f"aggregate(Tensor x, Tensor? weight, {BY_NODE}, {BY_EDGE}, bool mean, bool keep) "
     "-> (Tensor, Tensor?)",
-    _sum_forward,
+    sum_forward,
     inputs=2,
     save=_save_for_sum,
     backward=lambda grad, saved, needs, *rest: _sum_backward(grad, *saved, *rest[:4], needs[0]),
