@@ -7,12 +7,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from . import data, hyperlink, kernels, models, nn, training
+    from . import data, hyperlink, kernels, models, nn, sampling, training
     from .graph import Graph
     from .incidence import Incidence
 
 __version__ = "0.1.0"
-__all__ = ["Graph", "Incidence", "data", "hyperlink", "kernels", "models", "nn", "training"]
+__all__ = [
+    "Graph",
+    "Incidence",
+    "data",
+    "hyperlink",
+    "kernels",
+    "models",
+    "nn",
+    "sampling",
+    "training",
+]
 
 _CLASS_MODULES = {"Graph": "graph", "Incidence": "incidence"}
 

@@ -5,10 +5,12 @@ import re
 import signal
 import tempfile
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
+from secrets import token_hex
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,11 @@ _CELLS_AT_ONCE = 1 << 20
 _NOT_A_FORMULA = re.compile(r"[+-](([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?%?)?")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _NEEDS_QUOTES = re.compile(r'[,";\t\r\n]')
+
+
+def fresh_folder() -> Path:
+    """A name under runs/ that no other run has."""
+    return Path("runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{token_hex(3)}")
 
 
 def check_writable(folder: Location) -> None:
@@ -129,7 +136,7 @@ def write_csv(path: Location, columns: Mapping[str, Any], float_format: str = "%
             cells = np.empty((min(step, count - first), len(arrays)), object)
             for place, array in enumerate(arrays):
                 part = array[first : first + step]
-                cells[:, place] = part if part.dtype.kind in "biuf" else _as_cells(part)
+                cells[:, place] = part if part.dtype.kind in "biuf" else as_cells(part)
             file.write(line * len(cells) % tuple(cells.ravel()))
 
 
@@ -139,7 +146,7 @@ def _as_column(column: Any) -> np.ndarray:
     return np.asarray(column)
 
 
-def _as_cells(column: np.ndarray) -> list[str]:
+def as_cells(column: np.ndarray) -> list[str]:
     texts = list(map(str, column.tolist()))
     joined = "\0" + "\0".join(texts)
     if _NEEDS_QUOTES.search(joined) or any(f"\0{start}" in joined for start in _FORMULA_STARTS):

@@ -2,17 +2,15 @@
 
 import json
 import shutil
-import time
 from collections.abc import Iterator
 from pathlib import Path
-from secrets import token_hex
 from typing import Any
 
 import numpy as np
 import torch
 
 from .. import _store
-from .._files import SCRATCH_PREFIX, Location, atomic_files, check_writable
+from .._files import SCRATCH_PREFIX, Location, atomic_files, check_writable, fresh_folder
 from ..data import Dataset, read_graph
 from ..graph import Graph
 from . import checkpoint, processes, saving
@@ -43,8 +41,7 @@ class RunFolder:
     """
 
     def __init__(self, path: Location | None = None, overwrite: bool = False) -> None:
-        fresh = Path("runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{token_hex(3)}")
-        self.path, self.overwrite = fresh if path is None else Path(path), overwrite
+        self.path, self.overwrite = fresh_folder() if path is None else Path(path), overwrite
         if processes.is_first():
             self._check()
 

@@ -3,8 +3,6 @@
 import sys
 from enum import StrEnum
 from pathlib import Path
-from secrets import token_hex
-from time import strftime
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -47,10 +45,11 @@ def evaluate(
 ) -> None:
     """Print predictors against samplers on held-out groups, and save JSON and plots."""
     from ... import hyperlink
+    from ..._files import fresh_folder
     from ...hyperlink.evaluation import HARD_SAMPLERS
     from ...hyperlink.report import RECORD, check_folder
 
-    out = out or Path("runs", f"{strftime('%Y%m%d-%H%M%S')}-{token_hex(3)}")
+    out = out or fresh_folder()
     check_folder(out, overwrite)
     log = options.read_log(data, group, member, time, separator, in_order)
     inc, times = log.incidence, log.times

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..._files import _as_cells, atomic_file, check_writable
+from ..._files import as_cells, atomic_file, check_writable
 from ...incidence import Incidence
 
 
@@ -31,7 +31,7 @@ def _joined(groups: Incidence, cells: np.ndarray, separator: str) -> list[str]:
 
 def group_lines(groups: Incidence, names: np.ndarray) -> list[str]:
     """One group a line, as DATA may be."""
-    return _joined(groups, np.array(_as_cells(names), object), ",")
+    return _joined(groups, np.array(as_cells(names), object), ",")
 
 
 def member_lists(groups: Incidence, names: np.ndarray) -> np.ndarray:
@@ -48,7 +48,7 @@ def table_lines(**columns: np.ndarray) -> list[str]:
     cells = [
         [f"{value:.6g}" for value in column.tolist()]
         if column.dtype.kind == "f"
-        else _as_cells(column)
+        else as_cells(column)
         for column in columns.values()
     ]
     return [",".join(columns), *map(",".join, zip(*cells, strict=True))]
