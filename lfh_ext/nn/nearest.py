@@ -10,6 +10,8 @@ PAIRS_FOR_A_POINT = 30_000
 """Indexing a point costs about as much as this many exact comparisons, and a query half that."""
 _GROUP = 16
 _LINKS, _BUILD_BREADTH, _SEARCH_BREADTH = 16, 40, 32
+_BROADER_FROM = 50_000
+"""Points. With more, the same breadth would find fewer of the nearest."""
 
 
 @torch.no_grad()
@@ -47,7 +49,8 @@ def approximate_nearest(queries: Tensor, points: Tensor, count: int) -> Tensor:
         return rows.detach().float().contiguous().numpy()
 
     index = faiss.IndexHNSWFlat(points.shape[1], _LINKS, faiss.METRIC_INNER_PRODUCT)
-    index.hnsw.efConstruction, index.hnsw.efSearch = _BUILD_BREADTH, max(_SEARCH_BREADTH, 2 * count)
+    breadth = _SEARCH_BREADTH * max(1, len(points) / _BROADER_FROM) ** 0.4
+    index.hnsw.efConstruction, index.hnsw.efSearch = _BUILD_BREADTH, max(int(breadth), 2 * count)
     threads = torch.get_num_threads()
     # Threads would insert in a different order each time, and one seed must give one result.
     faiss.omp_set_num_threads(1)
