@@ -42,7 +42,9 @@ def explain(
                 "{hyperedge_type} hyperedge of {master}: attention {attention:.3f}".format(**master)
             )
         )
-        print(f"  {master['weight']:.3f}  its master")
+        print(
+            f"  {master['weight']:.3f}  its master{'' if members else ', which found no members'}"
+        )
         for member in members[:top]:
             print("  " + _line("{weight:.3f}  {member_type} {member}".format(**member)))
         if rest := members[top:]:

@@ -44,7 +44,8 @@ def predict(
         for path, columns in tables.items():
             write_table(files.enter_context(atomic_file(path)), columns)
     if out.is_file():
-        print(f"Wrote the answers for {len(nodes):,} nodes to {' and '.join(map(str, tables))}")
+        count = f"{len(nodes):,} node{'s' * (len(nodes) != 1)}"
+        print(f"Wrote the answers for {count} to {' and '.join(map(str, tables))}")
 
 
 def _check_output(path: Path, run: Path, data: Path, overwrite: bool) -> None:

@@ -31,7 +31,7 @@ def shown(epochs: int, quiet: bool) -> Iterator["Progress"]:
     task = bar.add_task("", total=epochs, stage="")
 
     def show(stage: str, every: int, epoch: "Epoch") -> None:
-        status = f"loss {epoch.loss:.3f}, validation accuracy {epoch.val_accuracy:.3f}"
+        status = f"loss {epoch.loss:.3f}, balanced validation accuracy {epoch.val_accuracy:.3f}"
         if console.is_terminal:
             bar.update(task, completed=epoch.number, description=status, stage=stage)
             bar.start()

@@ -128,5 +128,6 @@ def _summary(metrics: dict[str, Any]) -> str:
         scores = [
             f"{_SCORE_NAMES[key]} {value:.4f}" for key, value in (metrics[part] or {}).items()
         ]
-        lines.append(f"{name:10}  {'  '.join(scores) or 'no labelled nodes'}")
+        count = f"  ({metrics.get('nodes', metrics.get('links'))[part]:,} {metrics['task']}s)"
+        lines.append(f"{name:10}  {'  '.join(scores) + count if scores else 'no labelled nodes'}")
     return "\n".join(lines)

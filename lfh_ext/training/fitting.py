@@ -19,6 +19,7 @@ from .learner import Learner
 from .loop import Epoch, best_of, fit
 from .objective import Examples, Scorer
 from .schedule import Schedule
+from .threshold import raised_error_weight
 
 TRIALS = (("paths", 3.0), ("paths", 0.3), ("features", 3.0))
 """Starts and priors: for few labels, for many, and for links that tell less than features."""
@@ -80,8 +81,9 @@ class Fitting:
             if not facts:
                 self.schedule = self._with_batches(len(train.nodes))
                 start, prior = self._chosen_by_trials(train, val)
-                facts |= {"start": start, "schedule": asdict(replace(self.schedule, prior=prior))}
-            self.architecture = replace(self.architecture, start=facts["start"])
+                chosen = {"start": start, "error_weight": self._error_weight(train)}
+                facts |= {"chosen": chosen, "schedule": asdict(replace(self.schedule, prior=prior))}
+            self.architecture = replace(self.architecture, **facts["chosen"])
             self.schedule = schedule = Schedule(**facts["schedule"])
             final = self._learner(train, val, schedule)
             history = fit(final, schedule, self.seed, self.progress.on_epoch, checkpoint)
@@ -120,6 +122,14 @@ class Fitting:
             return best_of(fit(learner, schedule, self.seed, self.progress.on_trial_epoch)).val_loss
 
         return min((option for option in TRIALS if given in (None, option[0])), key=loss)
+
+    def _error_weight(self, train: Examples) -> float | None:
+        arch = self.architecture
+        if arch.error_weight is not None or arch.model != "lfh":
+            return arch.error_weight
+        count = Architecture().candidates if arch.candidates == "all" else arch.candidates
+        model = self.fresh_model(1, attention="own", hypergraph_layers=1, candidates=count)
+        return processes.from_first(raised_error_weight(model, self.inputs, train.nodes.unique()))
 
     def _with_batches(self, examples: int) -> Schedule:
         schedule, room = self.schedule, processes.from_first(memory.memory_of(self.device))

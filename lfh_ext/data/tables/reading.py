@@ -13,6 +13,7 @@ from .._input import is_frame, nearest
 from ..dataset import Dataset, ReadOptions
 from .assembly import Assembly
 from .dates import holds_dates
+from .doubts import refuse_comma_lists
 from .encoding import TableEncoding, measurements_of
 from .folder import add_edges, read_folder, type_named
 from .nodes import NodeTable
@@ -94,6 +95,8 @@ def _read(
     described: list[Rows] = []
     for place, (name, table) in enumerate(nodes.items()):
         own = [link for link in links if table.find(link[0])]
+        for column, _ in own if options.separator is None else ():
+            refuse_comma_lists(table, table.require(column), tuple(separators))
         numbers.append(NodeTable(name, ids[name], own, ()).add_rows(table, parts))
         described.append(read_rows(table, roles[place], separators, place == labelled))
         parts.describe(name, numbers[place], described[place].features)

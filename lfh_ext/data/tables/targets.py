@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from ...graph import UNLABELLED
 from .. import _cells
+from .doubts import refuse_stray_spellings
 from .table import Table
 
 MOST_CLASSES = 10_000
@@ -45,6 +46,7 @@ def read_labels(table: Table, name: str, separators: Sequence[str]) -> Labels:
             f"{table.source}: column {name!r} has {len(names):,} classes in {len(rows):,} labels; "
             f"expected classes that rows share, up to {MOST_CLASSES:,}"
         )
+    refuse_stray_spellings(table, name, names.to_pylist(), classes, rows)
     is_given = np.bincount(rows, minlength=len(table)) > 0
     values = np.full(len(table), UNLABELLED)
     values[rows] = classes

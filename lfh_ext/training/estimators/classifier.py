@@ -156,4 +156,17 @@ def _with_labels(X: Any, y: Any, label: str | None) -> tuple[pd.DataFrame, str]:
         raise ValueError(f"y has shape {shape}; expected [{len(X)}], with lists for several labels")
     frame = X if isinstance(X, pd.DataFrame) else pa.table(X).to_pandas()
     frame = frame.drop(columns=_column_of(frame, label or "label"))
-    return frame.assign(**{_GIVEN_APART: pd.Series(y).set_axis(frame.index)}), _GIVEN_APART
+    labels = pd.Series(y).set_axis(frame.index)
+    copies = [name for name, column in frame.items() if _is_copy(column, labels)]
+    return frame.drop(columns=copies).assign(**{_GIVEN_APART: labels}), _GIVEN_APART
+
+
+def _is_copy(column: pd.Series, labels: pd.Series) -> bool:
+    """Whether it holds the labels wherever they are given, as in `fit(frame, frame.area)`."""
+    given = labels.notna().to_numpy()
+    own, theirs = (part.to_numpy(object)[given] for part in (column, labels))
+    return all(map(_same, own, theirs))
+
+
+def _same(cell: Any, label: Any) -> bool:
+    return cell is label or (cell is not pd.NA and np.array_equal(cell, label))
