@@ -124,7 +124,7 @@ def test_a_run_of_lfh_counts_only_under_its_own_defaults(run, tmp_path):
     only, path = ("--only", "0.1 LFH model=fusion seed=0"), tmp_path / "accuracy.jsonl"
     assert len(run(*only)) == 1 and run(*only, "--list") == []
     record = json.loads(path.read_text())
-    record["defaults"]["width"] += 1
+    record["defaults"]["heads"] += 1
     path.write_text(json.dumps(record))
     assert len(run(*only, "--list")) == 1
 
