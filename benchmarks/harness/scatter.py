@@ -69,5 +69,7 @@ def attention(
     query: Tensor, key: Tensor, inc: Incidence, value: Tensor | None = None, **options: Any
 ) -> Tensor:
     options = {"scale": query.shape[2] ** -0.5, "bias": None, "dropout": 0.0} | options
+    if options["bias"] is not None:  # PyG's softmax gives NaN for a node that is wholly masked.
+        options["bias"] = options["bias"].clamp(min=-1e9)
     steps = (scores, softmax, aggregate)
     return kernels.reference.attend(steps, query, key, inc, value, **options)
