@@ -124,10 +124,11 @@ def _summary(metrics: dict[str, Any]) -> str:
             f"Hyperedges: {selection['members_per_hyperedge']:.1f} members each, "
             f"{selection['member_share']:.0%} of their candidates"
         )
+    unit = f"{metrics['task']}s"
     for part, name in (("val", "validation"), ("test", "test")):
         scores = [
             f"{_SCORE_NAMES[key]} {value:.4f}" for key, value in (metrics[part] or {}).items()
         ]
-        count = f"  ({metrics.get('nodes', metrics.get('links'))[part]:,} {metrics['task']}s)"
+        count = f"  ({metrics[unit][part]:,} {unit})"
         lines.append(f"{name:10}  {'  '.join(scores) + count if scores else 'no labelled nodes'}")
     return "\n".join(lines)
