@@ -101,7 +101,7 @@ def test_an_uncapped_batch_equals_the_full_run_at_its_seeds(architecture):
     examples = examples_of(seeds, graph.labels[seeds])
     feed = SampledFeed(model, inputs, examples, examples, Schedule(batch_size=2, fanout=None))
     feed.refresh(model)
-    batch = feed.batch(examples)
+    (batch,) = feed.validation()
     assert batch.inputs.relations.num_nodes < graph.num_nodes
     torch.testing.assert_close(
         Scorer(model)(batch)[0], model(inputs).logits[seeds], atol=1e-4, rtol=0

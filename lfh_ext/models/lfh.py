@@ -64,11 +64,6 @@ class LFH(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
-    @property
-    def reads_others_hyperedges(self) -> bool:
-        """Whether a node's output depends on hyperedges of other masters."""
-        return len(self.layers) > 1 or self.architecture.attention == "all"
-
     def encode(self, graph: Graph) -> Inputs:
         """The graph's inputs, on the model's device. The latest are remembered."""
         if self._encoded is None or self._encoded[0] is not graph:
@@ -77,18 +72,16 @@ class LFH(nn.Module):
             self._encoded = graph, self._encoded[1].to(self.device)
         return self._encoded[1]
 
-    def search_for(
-        self, relations: Relations, nodes: Tensor | None = None, device: torch.device | None = None
-    ) -> CandidateSearch:
-        """The search for all the candidates that the sorted `nodes` need; by default all nodes."""
+    def masters_for(self, relations: Relations, nodes: Tensor) -> Tensor:
+        """The masters of all hyperedges that the outputs at the sorted `nodes` may depend on."""
+        reads_others = len(self.layers) > 1 or self.architecture.attention == "all"
+        return torch.arange(relations.num_nodes) if reads_others else nodes
+
+    def search_for(self, relations: Relations, masters: Tensor | None = None) -> CandidateSearch:
+        """The search for the candidates of the sorted `masters`; by default of all nodes."""
         count = self.architecture.candidates
-        return CandidateSearch(
-            relations,
-            None if self.reads_others_hyperedges else nodes,
-            self.sets,
-            relations.num_nodes if count == "all" else count,
-            device or self.device,
-        )
+        count = relations.num_nodes if count == "all" else count
+        return CandidateSearch(relations, masters, self.sets, count, self.device)
 
     def find_candidates(self, x: Tensor, inputs: Inputs, search: CandidateSearch) -> Candidates:
         """From the fusion's embeddings. All layers share them, and each picks its members."""

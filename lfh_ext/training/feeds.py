@@ -1,6 +1,7 @@
 """What the loop trains on: the whole graph at once, or sampled mini-batches of it."""
 
 from collections.abc import Iterable
+from itertools import cycle
 from typing import Protocol
 
 import torch
@@ -10,10 +11,9 @@ from torch.utils.data import DataLoader
 from ..encoding import Inputs
 from ..models import LFH
 from ..nn import Candidates
-from ..sampling import places
 from . import processes
-from .inference import fuse
-from .objective import Batch, Examples
+from .cutter import Cutter
+from .objective import Batch, Examples, nodes_of
 from .schedule import Schedule
 
 _MOST_VALIDATED = 10_000
@@ -50,11 +50,11 @@ class WholeFeed:
     def __init__(self, model: LFH, inputs: Inputs, train: Examples, val: Examples) -> None:
         self._search, rows = None, torch.arange(inputs.relations.num_nodes)
         if model.layers:
-            self._search = model.search_for(inputs.relations, _nodes_of(train, val))
-            rows = self._search.masters.nodes.cpu()
+            rows = model.masters_for(inputs.relations, nodes_of(train, val))
+            self._search = model.search_for(inputs.relations, rows)
         self._inputs = inputs.to(model.device)
         self._candidates: Candidates | None = None
-        self._train, self._val = (_among(rows, part).to(model.device) for part in (train, val))
+        self._train, self._val = (part.among(rows).to(model.device) for part in (train, val))
 
     @torch.no_grad()
     def refresh(self, model: LFH) -> None:
@@ -78,49 +78,35 @@ class SampledFeed:
     def __init__(
         self, model: LFH, inputs: Inputs, train: Examples, val: Examples, schedule: Schedule
     ) -> None:
-        hops = _hops_of(model)
-        if hops is None:
-            raise ValueError("for mini-batches, the fusion module needs an attribute `num_layers`")
         assert schedule.batch_size is not None
-        self._size, self._fanout = max(schedule.batch_size, 2 * processes.count()), schedule.fanout
-        self._inputs, self._hops, self._device = inputs, hops, model.device
-        self._depth, self._holders = len(model.layers), model.architecture.attention == "all"
+        self._size = max(schedule.batch_size, 2 * processes.count())
         self._used = min(len(train.nodes), self._size * schedule.batches_per_epoch)
         if self._used < processes.count():
             raise ValueError(f"{self._used} training examples are too few for each process")
         self.steps = -(-self._used // self._size)
+        self._period = min(schedule.refresh_every, schedule.epochs)
+        self._cutter = Cutter(model, inputs, schedule.fanout)
         self._train, self._val = train, val.sample(_MOST_VALIDATED)
-        nodes = _nodes_of(train, self._val)
-        self._search = model.search_for(inputs.relations, nodes) if model.layers else None
-        self._candidates: Candidates | None = None
 
     def refresh(self, model: LFH) -> None:
-        if self._search is not None:
-            self._candidates = None
-            x = fuse(model, self._inputs)
-            self._candidates = model.find_candidates(x, self._inputs, self._search).to("cpu")
+        """The coming epochs are drawn first, so that only their examples need candidates."""
+        generator = torch.Generator().manual_seed(
+            processes.from_first(int(torch.randint(2**62, ())))
+        )
+        orders = [
+            torch.randperm(len(self._train.nodes), generator=generator)[: self._used].clone()
+            for _ in range(self._period)
+        ]
+        self._orders = cycle(orders)
+        self._cutter.refresh(
+            model, nodes_of(self._train.take(torch.cat(orders).unique()), self._val)
+        )
 
     def training(self) -> Iterable[Batch]:
-        seed = processes.from_first(int(torch.randint(2**62, ())))
-        order = torch.randperm(
-            len(self._train.nodes), generator=torch.Generator().manual_seed(seed)
-        )
-        return self._loader(self._train, order[: self._used].tensor_split(self.steps))
+        return self._loader(self._train, next(self._orders).tensor_split(self.steps))
 
     def validation(self) -> Iterable[Batch]:
         return self._loader(self._val, torch.arange(len(self._val.nodes)).split(4 * self._size))
-
-    def batch(self, examples: Examples) -> Batch:
-        """The examples, with as much of the graph and of the hyperedges as they read."""
-        seeds = nodes = _nodes_of(examples)
-        if self._candidates is None:
-            nodes, inputs = self._inputs.around(seeds, self._hops, self._fanout)
-            return Batch(inputs.to(self._device), None, _among(nodes, examples).to(self._device))
-        masters, nodes = self._candidates.around(seeds, self._depth, self._holders, self._fanout)
-        nodes, inputs = self._inputs.around(nodes, self._hops, self._fanout)
-        candidates = self._candidates.within(nodes, masters, self._inputs.relations.starts)
-        parts = (inputs, candidates, _among(masters, examples))
-        return Batch(*(part.to(self._device) for part in parts))  # type: ignore[arg-type]
 
     def _loader(self, examples: Examples, batches: Iterable[Tensor]) -> Iterable[Batch]:
         rank, count = processes.rank(), processes.count()
@@ -129,41 +115,29 @@ class SampledFeed:
             own = examples.take(rows[rank::count])
             # So that the mean over processes is the mean over the joined batch.
             share = len(own.nodes) * count / len(rows)
-            return self.batch(own._replace(weights=own.weights * share))
+            return self._cutter(own._replace(weights=own.weights * share))
 
         shared = [rows for rows in batches if len(rows) > rank]
         return DataLoader(shared, batch_size=None, collate_fn=own_share)  # type: ignore[arg-type]
 
 
-class PrunedFeed(SampledFeed):
+class PrunedFeed:
     """A full batch without the nodes that its examples do not read. It is cut at each refresh."""
 
+    steps = 1
+
     def __init__(self, model: LFH, inputs: Inputs, train: Examples, val: Examples) -> None:
-        uncapped = Schedule(batch_size=len(train.nodes), fanout=None)
-        super().__init__(model, inputs, train, val, uncapped)
+        self._cutter, self._parts = Cutter(model, inputs, None), (train, val)
         self._batches: list[Batch] = []
 
     def refresh(self, model: LFH) -> None:
         if model.layers or not self._batches:
             self._batches.clear()
-            super().refresh(model)
-            self._batches = [self.batch(self._train), self.batch(self._val)]
+            self._cutter.refresh(model, nodes_of(*self._parts))
+            self._batches = list(map(self._cutter, self._parts))
 
     def training(self) -> Iterable[Batch]:
         return self._batches[:1]
 
     def validation(self) -> Iterable[Batch]:
         return self._batches[1:]
-
-
-def _hops_of(model: LFH) -> int | None:
-    reaches = model.fusion.reaches
-    return None if None in reaches else sum(reach or 0 for reach in reaches)
-
-
-def _nodes_of(*parts: Examples) -> Tensor:
-    return torch.cat([part.nodes.flatten() for part in parts]).unique()
-
-
-def _among(rows: Tensor, examples: Examples) -> Examples:
-    return examples._replace(nodes=places(rows, examples.nodes))

@@ -74,17 +74,14 @@ class Fitting:
         settings = [asdict(self.architecture), asdict(self.schedule), self.seed, __version__]
         checkpoint = Checkpoint(self.folder, settings, self._identity(train, val))
         facts = checkpoint.facts
-        if facts:
-            self.progress.on_note(f"Resuming after epoch {len(facts.get('history', []))}")
         self.progress.on_phase("training")
         with self._own_generator():
-            if not facts:
-                self.schedule = self._with_batches(len(train.nodes))
-                start, prior = self._chosen_by_trials(train, val)
-                chosen = {"start": start, "error_weight": self._error_weight(train)}
-                facts |= {"chosen": chosen, "schedule": asdict(replace(self.schedule, prior=prior))}
+            if facts:
+                self.progress.on_note(f"Resuming after epoch {len(facts['history'])}")
+            else:
+                facts |= self._choices(train, val)
             self.architecture = replace(self.architecture, **facts["chosen"])
-            self.schedule = schedule = Schedule(**facts["schedule"])
+            schedule = Schedule(**facts["schedule"])
             final = self._learner(train, val, schedule)
             history = fit(final, schedule, self.seed, self.progress.on_epoch, checkpoint)
         self.progress.on_phase("prediction")
@@ -109,17 +106,26 @@ class Fitting:
         evidence = len(train.nodes) if train.nodes.shape[1] == 1 else int(train.labels.sum())
         return Learner(scorer, feed, schedule, (schedule.prior or 0) / max(evidence, 1))
 
-    def _chosen_by_trials(self, train: Examples, val: Examples) -> tuple[str, float]:
+    def _choices(self, train: Examples, val: Examples) -> dict[str, Any]:
+        """What the settings left open. A checkpoint keeps it."""
+        schedule = self._with_batches(len(train.nodes))
+        start, prior = self._chosen_by_trials(train, val, schedule)
+        chosen = {"start": start, "error_weight": self._error_weight(train)}
+        return {"chosen": chosen, "schedule": asdict(replace(schedule, prior=prior))}
+
+    def _chosen_by_trials(
+        self, train: Examples, val: Examples, schedule: Schedule
+    ) -> tuple[str, float]:
         """Trials leave the hypergraph stage out, so that they are quick."""
         given = self.architecture.start
-        if self.schedule.prior is not None:
-            return given or "paths", self.schedule.prior
+        if schedule.prior is not None:
+            return given or "paths", schedule.prior
         train, val = (part.sample(_MOST_TRIAL_EXAMPLES) for part in (train, val))
 
         def loss(option: tuple[str, float]) -> float:
-            schedule = replace(self.schedule, prior=option[1])
-            learner = self._learner(train, val, schedule, model="fusion", start=option[0])
-            return best_of(fit(learner, schedule, self.seed, self.progress.on_trial_epoch)).val_loss
+            tried = replace(schedule, prior=option[1])
+            learner = self._learner(train, val, tried, model="fusion", start=option[0])
+            return best_of(fit(learner, tried, self.seed, self.progress.on_trial_epoch)).val_loss
 
         return min((option for option in TRIALS if given in (None, option[0])), key=loss)
 
@@ -128,7 +134,7 @@ class Fitting:
         if arch.error_weight is not None or arch.model != "lfh":
             return arch.error_weight
         count = Architecture().candidates if arch.candidates == "all" else arch.candidates
-        model = self.fresh_model(1, attention="own", hypergraph_layers=1, candidates=count)
+        model = self.fresh_model(1, hypergraph_layers=1, candidates=count)
         return processes.from_first(raised_error_weight(model, self.inputs, train.nodes.unique()))
 
     def _with_batches(self, examples: int) -> Schedule:

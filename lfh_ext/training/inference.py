@@ -12,6 +12,7 @@ from ..nn.candidates import count_types
 from ..relations import Relations
 from ..sampling import places, sample_neighbourhood
 from .learned import HypergraphRecorder
+from .shared_search import SharedSearch
 
 NODES_AT_ONCE = 2**15
 
@@ -38,12 +39,11 @@ def embed(
     x = fuse(model.eval(), inputs)
     if not model.layers:
         return x[nodes].cpu()
-    candidates = model.find_candidates(x, inputs, model.search_for(inputs.relations, nodes)).to(
-        "cpu"
-    )
+    masters = model.masters_for(inputs.relations, nodes)
+    candidates = SharedSearch(model, inputs.relations, masters)(model, x, inputs)
     *earlier, last = model.layers
     for layer in earlier:
-        x = _attended(layer, x, candidates, candidates.masters.nodes, inputs, None)
+        x = _attended(layer, x, candidates, masters, inputs, None)
     return _attended(last, x, candidates, nodes, inputs, recorder).cpu()
 
 

@@ -63,9 +63,9 @@ def train_links(
         fitting = Fitting(*settings, fusion, checkpoints, progress or Progress())
         fitting.encode(seen, None, min(graph.num_nodes, taught.nodes.numel()))
         scorer, facts = fitting.train(_examples(taught), _examples(split.val))
-    pupil = Linker(scorer, seen, None).with_inputs(fitting.inputs)
-    x = pupil.on(split.visible).embeddings()
-    regression = fit_regression(pupil.embeddings(), taught, x, split.val)
+        pupil = Linker(scorer, seen, None).with_inputs(fitting.inputs)
+        taught_x, x = pupil.embeddings(), pupil.on(split.visible).embeddings()
+    regression = fit_regression(taught_x, taught, x, split.val)
     with torch.no_grad():
         for parameter, value in zip(scorer.model.classifier.parameters(), regression, strict=True):
             parameter.copy_(value)

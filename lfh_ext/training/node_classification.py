@@ -83,12 +83,12 @@ def train(
         votes = untrained.votes(torch.cat(split[:2])).split([len(split.train), len(split.val)])
         parts = zip(split[:2], (train_labels, val_labels), votes, strict=True)
         scorer, facts = fitting.train(*(_examples(*part, shares) for part in parts))
+        nodes = untrained.labelled_type_nodes()
+        logits = replace(untrained, scorer=scorer).with_inputs(fitting.inputs).logits(nodes)
 
-    nodes = untrained.labelled_type_nodes()
     row_of = torch.empty(graph.num_nodes, dtype=torch.long).index_copy(
         0, nodes, torch.arange(len(nodes))
     )
-    logits = replace(untrained, scorer=scorer).with_inputs(fitting.inputs).logits(nodes)
     never_bare = bool(train_labels.dim() == 1 or train_labels.any(1).all())
     decision = Decision.fit(logits[row_of[split.val]], val_labels, shares.log(), never_bare)
     trained = replace(untrained, scorer=scorer, decision=decision).with_inputs(fitting.inputs)

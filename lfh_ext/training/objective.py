@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from ..encoding import Inputs
 from ..models import LFH
 from ..nn import Candidates
+from ..sampling import places
 
 _VOTE_RATE = 5.0
 
@@ -30,8 +31,17 @@ class Examples(NamedTuple):
         order = torch.randperm(len(self.nodes), generator=torch.Generator().manual_seed(0))
         return self if len(order) <= most else self.take(order[:most])
 
+    def among(self, rows: Tensor) -> "Examples":
+        """With each node as its place in the sorted `rows`."""
+        return self._replace(nodes=places(rows, self.nodes))
+
     def to(self, device: torch.device) -> "Examples":
         return Examples(*(part.to(device) for part in self))
+
+
+def nodes_of(*parts: Examples) -> Tensor:
+    """Sorted and distinct."""
+    return torch.cat([part.nodes.flatten() for part in parts]).unique()
 
 
 class Batch(NamedTuple):

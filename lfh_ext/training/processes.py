@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 import torch
@@ -13,41 +14,45 @@ from .. import _native
 
 T = TypeVar("T")
 
+_together = ContextVar("together", default=False)
+"""Outside `joined`, a process may do what the others do not, so it must not wait for them."""
+
 
 @contextmanager
 def joined(name: torch.device | str) -> Iterator[torch.device]:
     """Joins the other processes, unless the caller has. Gives this one's device."""
     joins = int(os.environ.get("WORLD_SIZE", 1)) > 1 and not _is_joined()
     device = usable(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if joins and name == "cuda" else name)
-    if not joins:
-        yield device
-        return
-    if device.type == "cuda":
-        torch.cuda.set_device(device)
-    dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    if joins:
+        if device.type == "cuda":
+            torch.cuda.set_device(device)
+        dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    before = _together.set(_is_joined())
     try:
         yield device
     except RuntimeError as error:
-        if not isinstance(error, dist.DistError) and "gloo" not in str(error):
+        if not (joins and (isinstance(error, dist.DistError) or "gloo" in str(error))):
             raise
         raise ConnectionError(
             "another process has stopped; run the same again to resume"
         ) from error
     finally:
-        dist.destroy_process_group()
+        _together.reset(before)
+        if joins:
+            dist.destroy_process_group()
 
 
 def count() -> int:
-    return dist.get_world_size() if _is_joined() else 1
+    return dist.get_world_size() if _together.get() else 1
 
 
 def rank() -> int:
-    return dist.get_rank() if _is_joined() else 0
+    return dist.get_rank() if _together.get() else 0
 
 
 def is_first() -> bool:
     """Whether this process writes the outputs. It is known before they have joined."""
-    return int(os.environ.get("RANK", rank())) == 0
+    return int(os.environ.get("RANK", dist.get_rank() if _is_joined() else 0)) == 0
 
 
 def summed(values: Tensor) -> Tensor:
