@@ -190,13 +190,14 @@ def _features(arrays: Arrays) -> Any:
             f"{'the shape of x' if dense else 'x_shape'} is {list(shape)}; expected nodes, and "
             f"1 to {MOST_FEATURES:,} features"
         )
+    values = values.astype(np.float32 if np.can_cast(values, np.float32) else float, copy=False)
     if dense:
-        return values if values.dtype == np.float32 else values.astype(np.float64, copy=False)
+        return values
     structure = [_integers(arrays, name, (None,)).numpy() for name in ("x_indices", "x_indptr")]
     if (structure[1][1:] < structure[1][:-1]).any():  # scipy misses this where there are no values.
         raise ValueError("x_indptr decreases somewhere, so the features are not a CSR matrix")
     try:
-        features = scipy.sparse.csr_array((values.astype(np.float64), *structure), shape)
+        features = scipy.sparse.csr_array((values, *structure), shape)
         features.check_format()
     except ValueError as error:
         raise ValueError(f"{', '.join(_FEATURES)} do not form a CSR matrix: {error}") from None

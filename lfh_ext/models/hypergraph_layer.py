@@ -16,7 +16,7 @@ def described(x: Tensor, content: Tensor) -> Tensor:
     """What Eqs. 4-6 reconstruct. Trained embeddings keep little but the class, so that by them
     alone every candidate would fit."""
     scale = _CONTENT_WEIGHT * x.shape[-1] ** 0.5
-    return F.layer_norm(x, x.shape[-1:]).add(content.to(x.device, x.dtype), alpha=scale)
+    return F.layer_norm(x, x.shape[-1:]).add_(content.to(x.device, x.dtype), alpha=scale)
 
 
 class HypergraphLayer(nn.Module):

@@ -21,11 +21,15 @@ class _Pool(NamedTuple):
     """One candidate set."""
 
     nodes: Tensor
+    spans: list[slice]
+    """The same nodes, type by type."""
     neighbours: Incidence
     """[N, m]: a hyperedge for each master, of its distinct neighbours in the set."""
     pairs: Tensor
     """Its index, which is sorted by master."""
     offsets: Tensor
+    needy: Tensor
+    """The masters with too few neighbours to fill their hyperedges, by their places."""
 
 
 class CandidateSearch:
@@ -53,7 +57,8 @@ class CandidateSearch:
                 f"{self.count:,} candidates for {len(sets) * len(nodes):,} hyperedges exceed the "
                 f"limit of {MOST_CANDIDATES:,} in all; ask for fewer"
             )
-        self._pools = [_pool(relations.to("cpu"), nodes, types, device) for types in sets]
+        relations = relations.to("cpu")
+        self._pools = [_pool(relations, nodes, types, self.count, device) for types in sets]
 
     @torch.no_grad()
     def __call__(self, x: Tensor, targets: Callable[[int], Tensor]) -> Candidates:
@@ -65,31 +70,40 @@ class CandidateSearch:
         masters, count = self.masters.nodes, self.count
         table = masters.int()[None, :, None].repeat(len(self._pools), 1, 1 + count)
         for number, pool in enumerate(self._pools):
-            wanted = targets(number)
-            linked = _nearest_neighbours(x, wanted, pool, count)
-            found = nearest(wanted, x[pool.nodes], min(count + 1, len(pool.nodes)))
-            others = pool.nodes[found].where(found >= 0, -1)
-            blocks = (part.split(_ROWS_AT_ONCE) for part in (table[number], linked, others))
-            for rows, first, second in zip(*blocks, strict=True):
-                rows[:, 1:] = _merged(rows[:, :1], first, second, len(x))
+            wanted, rows = targets(number), table[number]
+            rows[:, 1:] = _nearest_neighbours(x, wanted, pool, count)
+            wanted, points = wanted[pool.needy], [x[span] for span in pool.spans]
+            joined = torch.cat(points) if len(points) > 1 else points[0]
+            found = nearest(wanted, joined, min(count + 1, len(pool.nodes)))
+            for needy, near in zip(
+                pool.needy.split(_ROWS_AT_ONCE), found.split(_ROWS_AT_ONCE), strict=True
+            ):
+                own, others = rows[needy].long(), pool.nodes[near].where(near >= 0, -1)
+                rows[needy, 1:] = _merged(own[:, :1], own[:, 1:], others, len(x)).int()
         return Candidates(self.masters, table, len(x))
 
 
 def _pool(
-    relations: Relations, masters: Tensor, types: Sequence[int], device: torch.device | str
+    relations: Relations,
+    masters: Tensor,
+    types: Sequence[int],
+    count: int,
+    device: torch.device | str,
 ) -> _Pool:
-    starts, span, codes = relations.starts, relations.num_nodes, [masters[:0]]
+    starts, total, codes = relations.starts, relations.num_nodes, [masters[:0]]
     by_type, firsts = relations.split(masters), torch.searchsorted(masters, torch.tensor(starts))
     for kind, inc in zip(relations.schema.kinds, relations.incidences, strict=True):
         if kind.source in types:
             found = sample_members(inc, by_type[kind.target])
             rows, nodes = found.rows + firsts[kind.target], found.nodes + starts[kind.source]
-            codes.append((rows * span + nodes)[nodes != masters[rows]])
+            codes.append((rows * total + nodes)[nodes != masters[rows]])
     distinct = torch.cat(codes).unique()
-    pairs = torch.stack([distinct % span, distinct // span]).to(device)
+    pairs = torch.stack([distinct % total, distinct // total]).to(device)
     offsets = torch.searchsorted(pairs[1], torch.arange(len(masters) + 1, device=device))
-    nodes = torch.cat([torch.arange(starts[t], starts[t + 1], device=device) for t in types])
-    return _Pool(nodes, Incidence(pairs, span, len(masters)), pairs.int(), offsets)
+    spans = [slice(*starts[kind : kind + 2]) for kind in types]
+    nodes = torch.cat([torch.arange(span.start, span.stop, device=device) for span in spans])
+    neighbours, needy = Incidence(pairs, total, len(masters)), (offsets.diff() < count).nonzero()
+    return _Pool(nodes, spans, neighbours, pairs.int(), offsets, needy[:, 0])
 
 
 def _nearest_neighbours(x: Tensor, targets: Tensor, pool: _Pool, count: int) -> Tensor:

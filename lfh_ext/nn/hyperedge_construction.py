@@ -56,12 +56,10 @@ class HyperedgeConstruction(nn.Module):
         self.theta = nn.Parameter(torch.eye(width).repeat(num_sets, 1, 1))
         self.steps, self.error_weight, self.norm_weight = steps, error_weight, norm_weight
 
-    @torch.no_grad()
     def find_candidates(self, x: Tensor, search: CandidateSearch) -> Candidates:
         """The costly search, which training repeats only now and then."""
-        x, theta = _at_fixed_scale(x), self.theta.to(x.device)
-        masters = x.index_select(0, search.masters.nodes)
-        return search(x, lambda number: _at_fixed_scale(masters @ theta[number]))
+        x, theta = _at_fixed_scale(x.detach()), self.theta.to(x.device)
+        return search(x, lambda number: _at_fixed_scale(x[search.masters.nodes] @ theta[number]))
 
     def forward(self, x: Tensor, candidates: Candidates) -> Hypergraph:
         x = _at_fixed_scale(x)

@@ -4,8 +4,9 @@ import torch
 from torch import Tensor
 
 _SIMILARITIES_AT_ONCE = {"cpu": 2**21, "cuda": 2**27}
-PAIRS_FOR_A_POINT = 10_000
-"""The index is used once it spares this many comparisons a point, and twice as many a query."""
+PAIRS_FOR_A_POINT, _POINTS_FOR_AN_INDEX = 5000, 50_000
+"""In an index, a point or a query costs about this many exact comparisons; and the index itself,
+this many points."""
 _GROUP, _SAMPLE = 16, 512
 
 
@@ -13,7 +14,7 @@ _GROUP, _SAMPLE = 16, 512
 def nearest(queries: Tensor, points: Tensor, count: int) -> Tensor:
     """[len(queries), count] numbers of points, nearest first, by whichever search is the faster.
     An approximate search gives -1 where it found too few."""
-    pairs, indexed = len(queries) * len(points), len(points) + 2 * len(queries)
+    pairs, indexed = len(queries) * len(points), len(points) + len(queries) + _POINTS_FOR_AN_INDEX
     if not points.is_cpu or pairs <= PAIRS_FOR_A_POINT * indexed:
         return exact_nearest(queries, points, count)
     from .approximate_search import approximate_nearest

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .decision import Decision
+from .inference import NODES_AT_ONCE
 from .learned import Columns, type_names_of
 from .trained import Nodes, Trained
 from .votes import label_votes, vote_paths
@@ -59,10 +60,9 @@ class Classifier(Trained):
 
     @torch.no_grad()
     def logits(self, nodes: Tensor) -> Tensor:
-        device, embeddings = self.model.device, self.embeddings(nodes)
-        return self.scorer.logits(
-            embeddings[:, None].to(device), self.votes(nodes).to(device)
-        ).cpu()
+        device, parts = self.model.device, (self.embeddings(nodes)[:, None], self.votes(nodes))
+        chunks = zip(*(part.split(NODES_AT_ONCE) for part in parts), strict=True)
+        return torch.cat([self.scorer.logits(x.to(device), v.to(device)).cpu() for x, v in chunks])
 
     def votes(self, nodes: Tensor) -> Tensor:
         count, voters, labels = len(self.classes), self.voters, self.labels

@@ -15,6 +15,13 @@ from .learned import HypergraphRecorder
 from .shared_search import SharedSearch
 
 NODES_AT_ONCE = 2**15
+_MOST_COMPARISONS = 4 * 10**8
+
+
+def affordable(num_nodes: int) -> int:
+    """How many of a graph's nodes can be embedded afresh in a few seconds, given that each one's
+    candidates are searched for among all."""
+    return max(100, _MOST_COMPARISONS // num_nodes)
 
 
 @torch.no_grad()

@@ -83,6 +83,7 @@ def train(
         votes = untrained.votes(torch.cat(split[:2])).split([len(split.train), len(split.val)])
         parts = zip(split[:2], (train_labels, val_labels), votes, strict=True)
         scorer, facts = fitting.train(*(_examples(*part, shares) for part in parts))
+        del votes, parts
         nodes = untrained.labelled_type_nodes()
         logits = replace(untrained, scorer=scorer).with_inputs(fitting.inputs).logits(nodes)
 

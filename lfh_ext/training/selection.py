@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from .inference import affordable
 from .trained import Trained
 
 _MASTERS_LOOKED_AT = 2000
@@ -12,7 +13,8 @@ def selection(untrained: Trained, trained: Trained, nodes: Tensor) -> dict[str, 
     """On a sample of `nodes`: how many candidates are members, and how far training moved them."""
     if not trained.model.layers:
         return None
-    sample = nodes[:: -(-len(nodes) // _MASTERS_LOOKED_AT)]
+    most = min(_MASTERS_LOOKED_AT, affordable(trained.graph.num_nodes))
+    sample = nodes[:: -(-len(nodes) // most)]
     first, last = untrained.hypergraph(sample), trained.hypergraph(sample)
     before, after = first.membership_codes(), last.membership_codes()
     return {

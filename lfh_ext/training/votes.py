@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import torch
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array
 from torch import Tensor
 
 from ..encoding.paths import Path, along, end_of, paths_into
+from ..incidence import Incidence
 from ..models import LFH
 from ..relations import Relations
+from ..sampling import sample_members
 
 _MOST_CELLS = 2**28
 _DOUBT = 0.1
@@ -48,23 +49,31 @@ def label_votes(
         end = end_of(relations.schema, start, path)
         # In float64, so that a node's own label leaves no trace once it is taken out.
         sums = along(relations, path, by_type[end].double())
-        if end == start:
-            sums -= _return_chances(relations, path)[:, None] * by_type[end]
         chosen = (nodes >= starts[start]) & (nodes < starts[start + 1])
-        sums = sums[nodes[chosen] - starts[start]]
+        own = nodes[chosen] - starts[start]
+        sums = sums[own]
+        if end == start:
+            voted = by_type[end][own, -1] > 0
+            chances = _return_chances(relations, path, own[voted])
+            sums[voted] -= chances[:, None] * by_type[end][own[voted]]
         votes[chosen, number] = (sums[:, :-1] / (sums[:, -1:] + _DOUBT)).float()
     return votes
 
 
-def _return_chances(relations: Relations, path: Path) -> Tensor:
-    """The diagonal of the path's matrix of means."""
+def _return_chances(relations: Relations, path: Path, nodes: Tensor) -> Tensor:
+    """The diagonal of the path's matrix of means, at `nodes`."""
 
-    def step(relation: int) -> csr_array:
-        inc = relations.incidences[relation].T
-        sizes = inc.node_degrees().double()[inc.hyperedge_index[0]]
-        return inc.to_scipy(1 / sizes).tocsr()
+    def rows_of(inc: Incidence, weights: Tensor | None = None) -> csr_array:
+        members, rows, _ = sample_members(inc, nodes)
+        values = torch.ones(len(rows)).double() if weights is None else weights[members]
+        return csr_array(
+            (values.numpy(), (rows.numpy(), members.numpy())), (len(nodes), inc.num_nodes)
+        )
 
-    first, *rest = map(step, path)
-    return torch.tensor(
-        np.asarray(first.multiply(rest[0].T).sum(axis=1) if rest else first.diagonal())
-    )
+    first, *rest = (relations.incidences[relation] for relation in path)
+    if rest:
+        back = rows_of(rest[0].T, 1 / rest[0].edge_degrees().double())
+    else:
+        back = eye_array(first.num_nodes, format="csr")[nodes.numpy()]
+    returns = torch.from_numpy(rows_of(first).multiply(back).sum(axis=1))
+    return returns / first.edge_degrees()[nodes].clamp(min=1)

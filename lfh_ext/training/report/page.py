@@ -10,6 +10,7 @@ from jinja2 import Environment, StrictUndefined
 from ..._files import Location, atomic_file
 from ...data import Dataset, read_graph
 from ...graph import Graph
+from ..inference import affordable
 from ..learned import LearnedHypergraph, type_names_of
 from ..link_prediction import LinkRun
 from ..node_classification import Run
@@ -58,7 +59,7 @@ def write_report(
 def _hyperedges(trained: Trained, learned: LearnedHypergraph | None) -> dict[str, Any]:
     graph, nodes = trained.graph, trained.labelled_type_nodes()
     if learned is None:
-        nodes = sample(nodes, min(_MOST_MASTERS, tasks.affordable(graph)))
+        nodes = sample(nodes, min(_MOST_MASTERS, affordable(graph.num_nodes)))
         learned = trained.hypergraph(nodes)
     sizes, types = (learned.incidence.edge_degrees() - 1).long().numpy(), learned.type.numpy()
     colours = list(islice(cycle(figures.COLOURS), len(learned.type_names)))

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ...graph import Graph
+from ..inference import affordable
 from ..link_prediction import LinkRun
 from ..node_classification import Run
 from ..trained import Trained
@@ -16,13 +17,6 @@ from .baseline import link_baseline, node_baseline, sample
 
 MOST_CLASSES_SHOWN, MOST_POINTS = 20, 3000
 _MOST_JUDGED, _BANDS = 100_000, (0.5, 0.7, 0.9, 0.99)
-_MOST_COMPARISONS = 4 * 10**8
-"""A sampled node's candidates are searched for among all nodes."""
-
-
-def affordable(graph: Graph) -> int:
-    """How many nodes can be embedded afresh in a few seconds."""
-    return max(100, _MOST_COMPARISONS // graph.num_nodes)
 
 
 def of_nodes(run: Run, graph: Graph) -> dict[str, Any]:
@@ -49,7 +43,7 @@ def of_nodes(run: Run, graph: Graph) -> dict[str, Any]:
 
 
 def of_links(run: LinkRun, graph: Graph) -> dict[str, Any]:
-    test, most = run.split.test, min(_MOST_JUDGED, affordable(graph) // 2)
+    test, most = run.split.test, min(_MOST_JUDGED, affordable(graph.num_nodes) // 2)
     pairs, labels = (sample(part, most) for part in test)
     chosen = (run.trained.on(run.split.visible).score(pairs) > 0.5).long()
     shown = sample(torch.arange(graph.num_nodes), MOST_POINTS)
