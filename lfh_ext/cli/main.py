@@ -1,5 +1,6 @@
 """The entry point, and how failures are shown."""
 
+import os
 import signal
 import sys
 
@@ -25,6 +26,8 @@ app.command()(info)
 
 
 def main() -> None:
+    # Read by torch, which is not loaded yet. In small pages, a large run takes a fifth longer.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     # As an exception, so that a run that is being saved cleans up after itself.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
