@@ -6,10 +6,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .. import kernels
+from .. import _memory, kernels
 from ..incidence import Incidence
 from ..relations import Relations
 from ..sampling import sample_members, sample_neighbourhood
+
+_CPU_MULTIPLIES_BFLOAT16 = torch.backends.mkldnn.is_available() and bool(
+    torch.cpu.get_capabilities().get("avx512_bf16")
+)
+"""Then it is several times as fast as float32; otherwise it is far slower."""
 
 
 class SparseRows(NamedTuple):
@@ -40,9 +45,14 @@ Features = Tensor | SparseRows
 
 def times(features: Features, matrix: Tensor) -> Tensor:
     """`features @ matrix`, in the matrix's dtype."""
-    if isinstance(features, Tensor):
-        return features.to(matrix.dtype) @ matrix
-    return kernels.aggregate(matrix, features.incidence, features.values.to(matrix.dtype), "sum")
+    if not isinstance(features, Tensor):
+        weight = features.values.to(matrix.dtype)
+        return kernels.aggregate(matrix, features.incidence, weight, "sum")
+    if features.dtype == matrix.dtype:
+        return features @ matrix
+    if features.dtype == torch.bfloat16 and features.is_cpu and _CPU_MULTIPLIES_BFLOAT16:
+        return (features @ matrix.bfloat16()).to(matrix.dtype)
+    return _memory.empty(features, features.shape, matrix.dtype).copy_(features) @ matrix
 
 
 @dataclass(frozen=True, eq=False)

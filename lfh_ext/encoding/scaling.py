@@ -1,20 +1,23 @@
 """Brings features of any kind (0/1, counts, signed, any unit) to one scale. No label is used."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 from torch import Tensor
 
 from ..graph import Graph
 from ..incidence import Incidence
 from .inputs import Features, SparseRows
+from .stacking import stacked
 
 _DENSE_FROM = 0.25
 """The share of non-zeros above which a matrix product beats a gather."""
-_DENSE_CELLS_AT_ONCE = 2**23
+_DENSE_CELLS_AT_ONCE, _SPARSE_ROWS_AT_ONCE = 2**23, 2**16
+
+Rows: TypeAlias = csr_array | np.ndarray
 
 
 class ColumnScales(NamedTuple):
@@ -57,7 +60,7 @@ class ColumnScales(NamedTuple):
             is_measurement = ((variance > 1e-24) | ~unsigned) & (filled > count / 2)
         else:
             is_measurement = graph.measurements.cpu().numpy()[columns]
-        values = _compressed(rows[:, is_measurement], unit[is_measurement]).toarray()
+        values = _compressed(rows[:, is_measurement].toarray(), unit[is_measurement])
         spread, per_row = values.std(axis=0), (rows.nnz + (values == 0).sum()) / count
         # A measurement weighs as much as one word of a typical node.
         spread = np.where(spread > 1e-12, spread * np.sqrt(per_row), np.inf)
@@ -72,31 +75,44 @@ class ColumnScales(NamedTuple):
 
     def apply(self, graph: Graph, kind: int) -> Features:
         """The type's scaled float32 features, on the CPU."""
-        parts = (self._scaled(rows[:, self.columns]) for rows in _blocks_of_rows(graph, kind))
+        blocks = (rows[:, self.columns] for rows in _blocks_of_rows(graph, kind))
         if self.facts[0] > _DENSE_FROM or not len(self.columns):
-            out, first = torch.empty(graph.counts[kind], len(self.columns)), 0
-            for part in parts:
-                out[first : (first := first + part.shape[0])] = torch.from_numpy(part.toarray())
-            return out
-        from scipy.sparse import vstack
+            return stacked(map(self._dense, blocks), (graph.counts[kind], len(self.columns)))
+        return SparseRows(*Incidence.from_sparse(vstack(list(map(self._sparse, blocks))).T))
 
-        return SparseRows(*Incidence.from_sparse(vstack(list(parts)).T))
+    def _dense(self, rows: Rows) -> np.ndarray:
+        is_word = self.rarity > 0
+        if not is_word.any():
+            return self._measured(rows).astype(np.float32, order="C")
+        out = self._words(rows).astype(np.float32).toarray()
+        out[:, ~is_word] = self._measured(rows[:, ~is_word])
+        return out
 
-    def _scaled(self, rows: csr_array) -> csr_array:
-        rows, measurements = _compressed(rows, self.unit), np.flatnonzero(self.rarity == 0)
-        measured = csr_array((rows[:, measurements].toarray() - self.mean) / self.spread)
-        # Normalised before the values come in, which would otherwise lose a lone word's size.
-        rarity = self.rarity[rows.indices]
-        lengths = np.sqrt(csr_array((rarity**2, rows.indices, rows.indptr), rows.shape).sum(axis=1))
-        rows.data *= rarity / lengths.clip(min=1e-9).repeat(np.diff(rows.indptr))
+    def _sparse(self, rows: Rows) -> csr_array:
+        measurements = np.flatnonzero(self.rarity == 0)
+        measured = csr_array(self._measured(rows[:, measurements]))
         in_place = (measured.data, measurements[measured.indices], measured.indptr)
-        return (rows + csr_array(in_place, rows.shape)).astype(np.float32)
+        return (self._words(rows) + csr_array(in_place, rows.shape)).astype(np.float32)
+
+    def _measured(self, rows: Rows) -> np.ndarray:
+        """Of the measurements' columns alone."""
+        values = rows if isinstance(rows, np.ndarray) else rows.toarray()
+        return (_compressed(values, self.unit[self.rarity == 0]) - self.mean) / self.spread
+
+    def _words(self, rows: Rows) -> csr_array:
+        """With zeros for the measurements."""
+        rows = csr_array(rows)
+        # Normalised before the values come in, which would otherwise lose a lone word's size.
+        rarity, places = self.rarity[rows.indices], (rows.indices, rows.indptr)
+        lengths = np.sqrt(csr_array((rarity**2, *places), rows.shape).sum(axis=1))
+        weights = rarity / lengths.clip(min=1e-9).repeat(np.diff(rows.indptr))
+        values = _compressed(rows.data, self.unit[rows.indices]) * weights
+        return csr_array((values, *places), rows.shape)
 
 
-def _compressed(rows: csr_array, unit: np.ndarray) -> csr_array:
+def _compressed(values: np.ndarray, unit: np.ndarray) -> np.ndarray:
     """asinh is linear near a column's typical value, and logarithmic for its outliers."""
-    values = np.arcsinh(rows.data / unit[rows.indices]) / np.arcsinh(1)
-    return csr_array((values, rows.indices, rows.indptr), rows.shape)
+    return np.arcsinh(values / unit) / np.arcsinh(1)
 
 
 def _sample_of_rows(graph: Graph, kind: int) -> csr_array:
@@ -104,21 +120,25 @@ def _sample_of_rows(graph: Graph, kind: int) -> csr_array:
     if graph.features.layout != torch.strided:
         return type_rows(graph, kind)
     rows = graph.features[slice(*graph.starts[kind : kind + 2])]
-    return _as_csr(rows[:: -(-len(rows) // _rows_at_once(rows))])
+    return csr_array(_as_array(rows[:: -(-len(rows) // _rows_at_once(rows))]))
 
 
-def _blocks_of_rows(graph: Graph, kind: int) -> Iterator[csr_array]:
+def _blocks_of_rows(graph: Graph, kind: int) -> Iterator[Rows]:
     if graph.features.layout != torch.strided:
-        return iter([type_rows(graph, kind)])
+        sparse = type_rows(graph, kind)
+        return (
+            sparse[at : at + _SPARSE_ROWS_AT_ONCE]
+            for at in range(0, graph.counts[kind], _SPARSE_ROWS_AT_ONCE)
+        )
     rows = graph.features[slice(*graph.starts[kind : kind + 2])]
-    return map(_as_csr, rows.split(_rows_at_once(rows)))
+    return map(_as_array, rows.split(_rows_at_once(rows)))
 
 
 def type_rows(graph: Graph, kind: int) -> csr_array:
     """One type's raw features, without stored zeros."""
     first, last = graph.starts[kind : kind + 2]
     if graph.features.layout == torch.strided:
-        return _as_csr(graph.features[first:last])
+        return csr_array(_as_array(graph.features[first:last]))
     entries = graph.features.detach().cpu().to_sparse_coo().coalesce()
     nodes, columns = entries.indices().numpy()
     offsets = np.searchsorted(nodes, np.arange(first, last + 1))
@@ -133,5 +153,5 @@ def _rows_at_once(rows: Tensor) -> int:
     return max(20_000, _DENSE_CELLS_AT_ONCE // max(rows.shape[1], 1))
 
 
-def _as_csr(rows: Tensor) -> csr_array:
-    return csr_array(rows.detach().cpu().double().numpy())
+def _as_array(rows: Tensor) -> np.ndarray:
+    return rows.detach().cpu().double().numpy()

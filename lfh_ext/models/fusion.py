@@ -91,7 +91,7 @@ class _Projection(nn.Module):
 
     def forward(self, x: Tensor, features: Features, paths: Tensor) -> Tensor:
         gated = self.paths * (self.in_block @ self.gates).exp()[:, None]
-        x = torch.addmm(x, paths.to(gated.dtype), gated)
+        x = x + times(paths, gated)
         if not len(self.features):
             return x
         gate = (self.feature_gate * _GATE_RATE).exp()
