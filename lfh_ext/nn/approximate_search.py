@@ -33,8 +33,18 @@ def approximate_nearest(queries: Tensor, points: Tensor, sample: Tensor, truth: 
         return F.normalize(some.float() @ turn[:-1]).numpy()
 
     index = _index_of(_on_a_sphere(points.float(), turn), placed(queries[sample]), truth.numpy())
-    parts = (index.search(placed(p), truth.shape[1])[1] for p in queries.split(_QUERIES_AT_ONCE))
+    parts = (_answers(index, placed(p), truth.shape[1]) for p in queries.split(_QUERIES_AT_ONCE))
     return torch.from_numpy(np.vstack(list(parts)))
+
+
+def _answers(index: faiss.Index, queries: np.ndarray, count: int) -> np.ndarray:
+    """A query whose lists hold too few points reads more of them."""
+    found, lists = index.search(queries, count)[1], faiss.extract_index_ivf(index)
+    if (short := found[:, -1] < 0).any() and (usual := lists.nprobe) < lists.nlist:
+        lists.nprobe = min(4 * usual, lists.nlist)
+        found[short] = _answers(index, queries[short], count)
+        lists.nprobe = usual
+    return found
 
 
 def _on_a_sphere(points: Tensor, turn: Tensor) -> np.ndarray:

@@ -78,8 +78,8 @@ class CandidateSearch:
             for needy, near in zip(
                 pool.needy.split(_ROWS_AT_ONCE), found.split(_ROWS_AT_ONCE), strict=True
             ):
-                own, others = rows[needy].long(), pool.nodes[near].where(near >= 0, -1)
-                rows[needy, 1:] = _merged(own[:, :1], own[:, 1:], others, len(x)).int()
+                own = rows[needy].long()
+                rows[needy, 1:] = _merged(own[:, :1], own[:, 1:], pool.nodes[near], len(x)).int()
         return Candidates(self.masters, table, len(x))
 
 

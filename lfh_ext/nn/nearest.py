@@ -12,8 +12,7 @@ _GROUP, _SAMPLE = 16, 512
 
 @torch.no_grad()
 def nearest(queries: Tensor, points: Tensor, count: int) -> Tensor:
-    """[len(queries), count] numbers of points, nearest first, by whichever search is the faster.
-    An approximate search gives -1 where it found too few."""
+    """[len(queries), count] numbers of points, nearest first, by whichever search is the faster."""
     pairs, indexed = len(queries) * len(points), len(points) + len(queries) + _POINTS_FOR_AN_INDEX
     if not points.is_cpu or pairs <= PAIRS_FOR_A_POINT * indexed:
         return exact_nearest(queries, points, count)

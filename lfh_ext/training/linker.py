@@ -61,8 +61,7 @@ class Linker(Trained):
         near = nearest(queries, x[first:last], min(_LOOKED_AT, last - first))
         ends, links = sources[:, None].expand_as(near), links_of(self.graph)
         codes = ends.minimum(near + first) * span + ends.maximum(near + first)
-        is_new = (near >= 0) & (near + first != ends)
-        is_new &= ~torch.isin(codes, links[:, 0] * span + links[:, 1])
+        is_new = (near + first != ends) & ~torch.isin(codes, links[:, 0] * span + links[:, 1])
         kept = is_new & (is_new.cumsum(1) <= _FOR_EACH_NODE)
         return torch.stack([ends[kept], near[kept] + first], dim=1)
 
