@@ -1,7 +1,9 @@
 """Sampling, mini-batches and prediction in chunks."""
 
+import tempfile
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
@@ -9,8 +11,10 @@ from torch.utils.data import DataLoader
 
 from lfh_ext import Incidence
 from lfh_ext.data import generate_graph
+from lfh_ext.encoding import scaling, stacking
 from lfh_ext.models import FUSIONS, LFH, Architecture, fit_encoder
 from lfh_ext.nn import AllSetConv, HGNNConv, HGNNPConv, HypergraphConv
+from lfh_ext.relations import Relations
 from lfh_ext.sampling import HypergraphSampler, sample_members
 from lfh_ext.training import Progress, Schedule, feeds, inference, memory, train, train_links
 from lfh_ext.training.feeds import SampledFeed
@@ -157,15 +161,70 @@ def test_a_module_that_reads_degrees_is_exact_in_chunks(monkeypatch):
 
 def test_memory_decides_on_batches_and_refuses_what_cannot_fit(monkeypatch):
     graph, notes = generate_graph((300, 150, 6)), []
-    needed = memory.estimate(graph, 300, 270, Architecture())
+    needed = memory.estimate(graph, Relations.of(graph).schema, [0], 270, 3, Architecture())
+    monkeypatch.setattr(memory, "_held", lambda: 0)
     for room, batch_size in ((5, None), (3, memory.AUTOMATIC_BATCH_SIZE)):
         monkeypatch.setattr(memory, "memory_of", lambda device, room=room: room * sum(needed))
         run = train(graph, None, replace(SHORT, epochs=2), progress=Progress(on_note=notes.append))
         assert run.metrics["settings"]["batch_size"] == batch_size
     assert [note[:33] for note in notes] == ["Training in mini-batches of 1,024"]
     monkeypatch.setattr(memory, "memory_of", lambda device: needed.resident - 1)
+    phases = []
     with pytest.raises(MemoryError, match=r"needs about .* lower --width"):
-        train(graph, progress=Progress(on_phase=pytest.fail))
+        train(graph, progress=Progress(on_phase=phases.append))
+    assert "training" not in phases
+
+
+def test_what_the_process_holds_counts_against_its_memory(monkeypatch):
+    before, ballast = memory._held(), torch.ones(2**26)
+    assert memory._held() - before > 0.9 * ballast.nbytes
+    monkeypatch.setattr(memory, "memory_of", lambda device: ballast.nbytes)
+    with pytest.raises(MemoryError, match="needs about"):
+        train(generate_graph((300, 150, 6)), progress=Progress(on_phase=pytest.fail))
+
+
+def test_a_refresh_searches_only_for_the_coming_epochs():
+    graph = generate_graph((900, 60, 5))
+    model, inputs = random_model(Architecture(), graph)
+    train_part, val = (
+        examples_of(nodes, graph.labels[nodes]) for nodes in torch.arange(900).split(890)
+    )
+    schedule = Schedule(batch_size=8, batches_per_epoch=2, refresh_every=3)
+    feed = SampledFeed(model, inputs, train_part, val, schedule)
+    feed.refresh(model)
+    assert 10 + 16 < len(feed._cutter._search.masters.nodes) <= 10 + 3 * 16
+    epochs = [torch.cat([batch.inputs.content for batch in feed.training()]) for _ in range(3)]
+    assert len({float(epoch.sum()) for epoch in epochs}) == 3
+
+
+def test_large_dense_features_are_mapped_and_change_no_answer(monkeypatch, tmp_path):
+    graph = generate_graph((300, 150, 6), words=20)
+    graph = replace(graph, features=torch.cat([graph.features.to_dense(), torch.randn(456, 9)], 1))
+    monkeypatch.setattr(scaling, "_rows_at_once", lambda rows: 128)
+    held = fit_encoder(graph, [0], Architecture())[1]
+    monkeypatch.setattr(stacking, "MOST_BYTES_HELD", 0)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    mapped = fit_encoder(graph, [0], Architecture())[1]
+    assert str(tmp_path) in Path("/proc/self/maps").read_text()
+    assert not list(tmp_path.iterdir())
+    assert torch.equal(mapped.features[0], held.features[0])
+    assert torch.equal(mapped.paths[0], held.paths[0])
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
+    with pytest.raises(OSError, match="set TMPDIR"):
+        fit_encoder(graph, [0], Architecture())
+
+
+@pytest.mark.parametrize("natively", [False, True])
+def test_path_features_in_bfloat16_give_nearly_the_same_run(monkeypatch, natively):
+    settings = (generate_graph((300, 150, 6)), Architecture(dropout=0), replace(SHORT, epochs=5))
+    full = train(*settings)
+    monkeypatch.setattr("lfh_ext.encoding.encoder.HALF_PRECISION_FROM", 0)
+    monkeypatch.setattr("lfh_ext.encoding.inputs._CPU_MULTIPLIES_BFLOAT16", natively)
+    half = train(*settings)
+    assert half.trained.inputs.paths[0].dtype == torch.bfloat16
+    assert half.metrics["history"][-1]["val_loss"] == pytest.approx(
+        full.metrics["history"][-1]["val_loss"], rel=0.03
+    )
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES[:2] + ARCHITECTURES[-3:])

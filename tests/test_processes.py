@@ -5,18 +5,20 @@ import os
 import subprocess
 import sys
 import time
+from dataclasses import replace
+from pathlib import Path
 
 import psutil
 import torch
 
 from lfh_ext.data import generate_graph
 from lfh_ext.models import LFH, Architecture, fit_encoder
-from lfh_ext.training import Schedule, processes
+from lfh_ext.training import Schedule, processes, train, train_links
 from lfh_ext.training.feeds import SampledFeed
 from lfh_ext.training.learner import Learner
 from lfh_ext.training.objective import Scorer
 
-from .test_training import examples_of
+from .test_training import SHORT, examples_of
 
 
 def torchrun(*arguments):
@@ -92,6 +94,26 @@ def test_one_set_of_outputs_and_a_dead_worker_can_be_resumed(tmp_path):
     assert resumed == whole
 
 
-if __name__ == "__main__":
+def test_in_the_callers_group_one_process_may_predict_alone(tmp_path):
+    finished(torchrun("-m", __name__, tmp_path, "alone"))
+    assert json.loads((tmp_path / "alone.json").read_text()) == [2, 2, 5]
+
+
+def predict_alone(folder):
+    torch.distributed.init_process_group("gloo")
+    graph = generate_graph((90, 60, 5))
+    run = train(graph, None, replace(SHORT, epochs=2))
+    links = train_links(graph, None, replace(SHORT, epochs=2))
+    if processes.is_first():
+        rows = run.trained.embeddings(range(150, 155))
+        facts = [run.metrics["processes"], links.metrics["processes"], len(rows)]
+        Path(folder, "alone.json").write_text(json.dumps(facts))
+    torch.distributed.barrier()
+    torch.distributed.destroy_process_group()
+
+
+if __name__ == "__main__" and sys.argv[2:]:
+    predict_alone(sys.argv[1])
+elif __name__ == "__main__":
     with processes.joined("cpu"):
         torch.save(gradients(), f"{sys.argv[1]}/{processes.rank()}.pt")

@@ -84,7 +84,10 @@ def _load(path: Path) -> Arrays:
     except (*_DAMAGE, MemoryError) as error:
         raise ValueError(f"{place} ({error})") from None
     if size > MOST_BYTES:
-        raise ValueError(f"its arrays unpack to {size:,} bytes; the limit is {MOST_BYTES:,}")
+        raise ValueError(
+            f"its arrays unpack to {size:,} bytes; the limit is {MOST_BYTES:,}. "
+            "Unzip it and give the folder, whose arrays are mapped"
+        )
     return arrays
 
 

@@ -18,7 +18,7 @@ from .inputs import Features, Inputs
 from .paths import PathBlock, end_of, paths_into
 from .scaling import ColumnScales
 
-_HALF_PRECISION_FROM = 2**26
+HALF_PRECISION_FROM = 2**26
 """Cells of one type's path features, from which they are held as bfloat16."""
 _ROWS_AT_ONCE, _ROWS_FOR_CONTENT = 2**15, 2**15
 
@@ -56,11 +56,12 @@ class Encoder:
         hops: int,
         width: int,
         reads_all: bool,
+        relations: Relations | None = None,
         degree_weight: float = 0.3,
     ) -> tuple["Encoder", Inputs]:
-        """The encoder, and what it makes of this graph."""
+        """The encoder, and what it makes of this graph. Give its `relations` if they are built."""
         graph, types = graph.to("cpu"), range(len(graph.counts))
-        relations = Relations.of(graph)
+        relations = relations or Relations.of(graph)
         scales = tuple(ColumnScales.fit(graph, kind) for kind in types)
         features = [scales[kind].apply(graph, kind) for kind in types]
         blocks, degrees = [], []
@@ -137,7 +138,7 @@ class Encoder:
     ) -> Tensor:
         """Rows are about 1 long, however many paths there are."""
         blocks, widths = self.blocks[kind], self.block_widths(kind)
-        is_large = list(self.node_counts.values())[kind] * sum(widths) > _HALF_PRECISION_FROM
+        is_large = list(self.node_counts.values())[kind] * sum(widths) > HALF_PRECISION_FROM
         shape = (relations.counts[kind], sum(widths))
         out = torch.empty(shape, dtype=torch.bfloat16 if is_large else torch.float32)
         *parts, for_degrees = out.split(widths, dim=1)

@@ -106,14 +106,18 @@ class LFH(nn.Module):
 
 
 def fit_encoder(
-    graph: Graph, focus: Sequence[int] | None, architecture: Architecture, has_module: bool = False
+    graph: Graph,
+    focus: Sequence[int] | None,
+    architecture: Architecture,
+    has_module: bool = False,
+    relations: Relations | None = None,
 ) -> tuple[Encoder, Inputs]:
     """For the labelled types in `focus`. Without any, it is for links: all types are predicted,
     content comes from the best linked, and degrees count for more."""
     passes_messages = has_module or architecture.fusion_layers > 0
     shape = (architecture.path_hops, architecture.dimensions, passes_messages)
     if focus is not None:
-        return Encoder.fit(graph, focus, *shape)
+        return Encoder.fit(graph, focus, *shape, relations)
     ends = graph.node_type[graph.edge_index.flatten().long()]
     by_links = (-ends.bincount(minlength=len(graph.counts))).argsort(stable=True)
-    return Encoder.fit(graph, by_links.tolist(), *shape, degree_weight=2.0)
+    return Encoder.fit(graph, by_links.tolist(), *shape, relations, degree_weight=2.0)

@@ -12,6 +12,7 @@ from .. import __version__
 from ..encoding import Encoder, Inputs
 from ..graph import Graph
 from ..models import LFH, Architecture, fit_encoder
+from ..relations import Relations, Schema
 from . import memory, processes
 from .checkpoint import Checkpoint, Destination
 from .feeds import feed_for
@@ -52,15 +53,17 @@ class Fitting:
     encoder: Encoder = field(init=False)
     inputs: Inputs = field(init=False)
 
-    def encode(self, graph: Graph, focus: Sequence[int] | None, seeds: int) -> None:
+    def encode(self, graph: Graph, focus: Sequence[int] | None, seeds: int, outputs: int) -> None:
         """`focus` is the types that are predicted, and `seeds` the nodes in the examples."""
-        predicted = graph.num_nodes if focus is None else sum(graph.counts[t] for t in focus)
-        needed = memory.estimate(graph, predicted, seeds, self.architecture)
-        memory.refuse_unless_it_fits(needed)
-        self._graph, self._full_batch_bytes = graph, sum(needed)
+        task = (focus or range(len(graph.counts)), seeds, outputs, self.architecture)
+        # First without the relations, since even those may not fit.
+        memory.refuse_unless_it_fits(memory.estimate(graph, Schema(len(graph.counts), ()), *task))
         self.progress.on_phase("encoding")
+        relations = Relations.of(graph)
+        self._graph, self._needed = graph, memory.estimate(graph, relations.schema, *task)
+        memory.refuse_unless_it_fits(self._needed)
         self.encoder, self.inputs = fit_encoder(
-            graph, focus, self.architecture, self.module is not None
+            graph, focus, self.architecture, self.module is not None, relations
         )
 
     def fresh_model(self, outputs: int, **changes: Any) -> LFH:
@@ -92,6 +95,7 @@ class Fitting:
             "seed": self.seed,
             "device": str(self.device),
             "processes": processes.count(),
+            "estimated_bytes": self._needed._asdict(),
             "version": __version__,
             "history": [epoch._asdict() for epoch in history],
         }
@@ -141,10 +145,10 @@ class Fitting:
         schedule, room = self.schedule, processes.from_first(memory.memory_of(self.device))
         if schedule.batch_size is not None:
             return schedule
-        if self._full_batch_bytes > room / 4:
+        if sum(self._needed) > room / 4:
             self.progress.on_note(
                 f"Training in mini-batches of {memory.AUTOMATIC_BATCH_SIZE:,}: a full batch would "
-                f"need about {memory.gigabytes(self._full_batch_bytes)}, which is over a quarter "
+                f"need about {memory.gigabytes(sum(self._needed))}, which is over a quarter "
                 f"of the {memory.gigabytes(room)} of memory"
             )
             return replace(schedule, batch_size=memory.AUTOMATIC_BATCH_SIZE)

@@ -57,33 +57,49 @@ def train_links(
     started, dataset = time.perf_counter(), read_graph(data)
     graph = replace(dataset.graph.to("cpu"), labels=None, split=None)
     split = split if isinstance(split, LinkSplit) else split_links(graph, split, seed)
-    seen, taught = lesson(split, seed)
     with processes.joined(device) as device:
         settings = (architecture or Architecture(), schedule or Schedule(), seed, device)
-        fitting = Fitting(*settings, fusion, checkpoints, progress or Progress())
-        fitting.encode(seen, None, min(graph.num_nodes, taught.nodes.numel()))
-        scorer, facts = fitting.train(_examples(taught), _examples(split.val))
-        pupil = Linker(scorer, seen, None).with_inputs(fitting.inputs)
-        taught_x, x = pupil.embeddings(), pupil.on(split.visible).embeddings()
+        scorer, facts, taught_x, taught = _taught(
+            Fitting(*settings, fusion, checkpoints, progress or Progress()), split
+        )
+        x = Linker(scorer, split.visible, None).embeddings()
     regression = fit_regression(taught_x, taught, x, split.val)
     with torch.no_grad():
         for parameter, value in zip(scorer.model.classifier.parameters(), regression, strict=True):
             parameter.copy_(value)
-    untrained = Linker(Scorer(fitting.fresh_model(1)), seen, None).with_inputs(fitting.inputs)
-    parts = {"train": taught, "val": split.val, "test": split.test}
+    parts = {"val": split.val, "test": split.test}
     metrics = {
         "task": "link",
         "protocol": split.protocol,
-        **{name: link_scores(x, regression, parts[name]) for name in ("val", "test")},
-        "links": {name: int(pairs.labels.sum()) for name, pairs in parts.items()},
+        **{name: link_scores(x, regression, pairs) for name, pairs in parts.items()},
         "rebuilt_features": [list(graph.node_counts)[kind] for kind, *_ in split.derived],
-        "hypergraph": selection(untrained, pupil, taught.nodes.unique()),
         "seconds": time.perf_counter() - started,
         **facts,
     }
     # A table's rows are extended, so they stay as they were read.
     whole = graph if dataset.encoding else rebuilt(graph, split.derived)
     return LinkRun(Linker(scorer, whole, None, table=dataset.encoding), split, metrics)
+
+
+def _taught(fitting: Fitting, split: LinkSplit) -> tuple[Scorer, dict[str, Any], Tensor, Pairs]:
+    """The trained scorer, facts of the run, and embeddings with taught pairs of their rows.
+    The lesson's graph and inputs end here, before those of the visible graph are made."""
+    seen, taught = lesson(split, fitting.seed)
+    fitting.encode(seen, None, min(seen.num_nodes, taught.nodes.numel()), 1)
+    scorer, facts = fitting.train(_examples(taught), _examples(split.val))
+    untrained, pupil = (
+        Linker(one, seen, None).with_inputs(fitting.inputs)
+        for one in (Scorer(fitting.fresh_model(1)), scorer)
+    )
+    parts = {"train": taught, "val": split.val, "test": split.test}
+    facts = {
+        "links": {name: int(pairs.labels.sum()) for name, pairs in parts.items()},
+        "hypergraph": selection(untrained, pupil, taught.nodes.unique()),
+        **facts,
+    }
+    step = -(-len(taught.nodes) // _MOST_TAUGHT)
+    nodes, places = taught.nodes[::step].unique(return_inverse=True)
+    return scorer, facts, pupil.embeddings(nodes), Pairs(places, taught.labels[::step])
 
 
 def lesson(split: LinkSplit, seed: int) -> tuple[Graph, Pairs]:
@@ -102,8 +118,7 @@ def fit_regression(taught_x: Tensor, taught: Pairs, x: Tensor, val: Pairs) -> tu
     """The weight and bias of logistic regression on Hadamard products; validation picks C."""
     from sklearn.linear_model import LogisticRegression
 
-    step = -(-len(taught.nodes) // _MOST_TAUGHT)
-    products, labels = _products(taught_x, taught.nodes[::step]), taught.labels[::step].numpy()
+    products, labels = _products(taught_x, taught.nodes), taught.labels.numpy()
     scale = products.std().clamp(min=1e-12)
 
     def fitted(inverse_penalty: float) -> tuple[Tensor, Tensor]:

@@ -69,7 +69,7 @@ def train(
             device,
         )
         fitting = Fitting(*settings, fusion, checkpoints, progress or Progress())
-        fitting.encode(graph, focus, len(split.train) + len(split.val))
+        fitting.encode(graph, focus, len(split.train) + len(split.val), len(classes))
         untrained = Classifier(
             Scorer(fitting.fresh_model(len(classes))),
             replace(graph, labels=None, split=None),

@@ -12,7 +12,7 @@ from ..models import LFH
 from ..relations import Relations
 from ..sampling import sample_members
 
-_MOST_CELLS = 2**28
+MOST_VOTE_CELLS = 2**28
 _DOUBT = 0.1
 """Added to the voters' weight, so that a few distant ones count for less."""
 
@@ -26,7 +26,7 @@ def vote_paths(model: LFH, classes: int) -> list[tuple[int, Path]]:
         for path in paths_into(encoder.schema, start, min(2, arch.path_hops))[1:]
         if end_of(encoder.schema, start, path) in encoder.focus
     ]
-    fits = sum(encoder.node_counts.values()) * len(paths) * classes <= _MOST_CELLS
+    fits = sum(encoder.node_counts.values()) * len(paths) * classes <= MOST_VOTE_CELLS
     return paths if fits and arch.label_votes else []
 
 

@@ -117,7 +117,7 @@ def test_a_large_run_embeds_only_a_sample_again(tmp_path, monkeypatch):
     dataset, embedded, embed = read_graph(papers(600), **COLUMNS), [], trained.embed
     run = train(dataset, schedule=Schedule(epochs=2, prior=1.0))
     monkeypatch.setattr("lfh_ext.training.run_folder.MOST_NODES_WRITTEN", 100)
-    monkeypatch.setattr("lfh_ext.training.report.tasks._MOST_COMPARISONS", 0)
+    monkeypatch.setattr("lfh_ext.training.inference._MOST_COMPARISONS", 0)
     monkeypatch.setattr(trained, "embed", lambda *a: embedded.append(len(a[2])) or embed(*a))
     written = RunFolder(tmp_path).save(run, dataset)
     assert embedded == [100]
