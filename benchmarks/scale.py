@@ -3,9 +3,11 @@ negative samplers and `auto` on a log of three million groups. Each run has a fr
 
 import argparse
 import json
+import os
 import resource
 import tempfile
 import time
+from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -19,14 +21,13 @@ from training import USUAL_GRAPHS, in_fresh_process
 
 from lfh_ext import Graph
 from lfh_ext.data import generate_graph, read_graph
-from lfh_ext.models import Architecture
-from lfh_ext.training import Progress, RunFolder, choose_split, memory, train
+from lfh_ext.training import Progress, RunFolder, choose_split, processes, train, train_links
 from lfh_ext.training.decision import f1_scores
 
 Record = dict[str, Any]
 
-PHASES = ("encoding", "training", "prediction", "saving")
-PARTS = ("lfh", "sage", "batches", "groups")
+PHASES = ("splitting", "encoding", "training", "prediction", "saving")
+PARTS = ("lfh", "sage", "links", "batches", "groups")
 
 
 def graph_of(nodes: int) -> Graph:
@@ -36,27 +37,32 @@ def graph_of(nodes: int) -> Graph:
 
 
 def lfh(nodes: int) -> Record:
+    record, run = _timed(train, graph_of(nodes))
+    return record | {"recalls": approximation.recalls(run.trained)}
+
+
+def links(nodes: int) -> Record:
+    return _timed(train_links, graph_of(nodes))[0]
+
+
+def _timed(task: Callable[..., Any], graph: Graph) -> tuple[Record, Any]:
     """What `lfh train` does once it has read the graph, with its defaults."""
-    graph, marks = graph_of(nodes), list[float]()
+    marks = [time.perf_counter()]
     progress = Progress(on_phase=lambda name: marks.append(time.perf_counter()))
     with tempfile.TemporaryDirectory() as scratch:
-        folder, started = RunFolder(scratch), time.perf_counter()
-        run = train(graph, checkpoints=folder, progress=progress)
+        folder = RunFolder(scratch)
+        run = task(graph, checkpoints=folder, progress=progress)
         marks.append(time.perf_counter())
         folder.save(run, graph)
         marks.append(time.perf_counter())
-    seeds = len(run.split.train) + len(run.split.val)
     return {
-        "seconds": marks[-1] - started,
+        "seconds": marks[-1] - marks[0],
         "phases": {name: b - a for name, (a, b) in zip(PHASES, pairwise(marks), strict=True)},
         "gigabytes": _peak_gigabytes(),
-        "recalls": approximation.recalls(run.trained),
-        "macro_f1": run.metrics["test"]["macro_f1"],
         "edges": graph.edge_index.shape[1],
-        "epochs": run.metrics["epochs"],
         "batch_size": run.metrics["settings"]["batch_size"],
-        "estimated_bytes": memory.estimate(graph, graph.counts[0], seeds, Architecture())._asdict(),
-    }
+        **{name: run.metrics[name] for name in ("test", "epochs", "processes", "estimated_bytes")},
+    }, run
 
 
 def sage(nodes: int) -> Record:
@@ -65,9 +71,9 @@ def sage(nodes: int) -> Record:
     graph = graph_of(nodes)
     assert graph.labels is not None
     started, split = time.perf_counter(), choose_split(graph)
-    scores = f1_scores(graph.labels[split.test], predict(graph, split)[split.test])
-    seconds = time.perf_counter() - started
-    return {"seconds": seconds, "gigabytes": _peak_gigabytes(), "macro_f1": scores["macro_f1"]}
+    predicted, facts = predict(graph, split)
+    record = {"seconds": time.perf_counter() - started, "gigabytes": _peak_gigabytes()}
+    return record | {"test": f1_scores(graph.labels[split.test], predicted[split.test]), **facts}
 
 
 def batches(source: str) -> Record:
@@ -79,7 +85,11 @@ def _peak_gigabytes() -> float:
 
 
 def show(results: Record) -> None:
-    for part, phases in (("lfh", PHASES), ("sage", ())):
+    for part, phases, score in (
+        ("lfh", PHASES, "macro_f1"),
+        ("sage", (), "macro_f1"),
+        ("links", PHASES, "auc"),
+    ):
         rows = [
             [
                 f"{int(nodes):,}",
@@ -88,12 +98,12 @@ def show(results: Record) -> None:
                     for seconds in (run["seconds"], *run.get("phases", {}).values())
                 ),
                 f"{run['gigabytes']:.2f}",
-                run["macro_f1"],
+                run["test"][score],
             ]
             for nodes, run in results.get(part, {}).items()
         ]
         if rows:
-            print_table([f"{part}: nodes", "seconds", *phases, "GB", "test macro-F1"], rows)
+            print_table([f"{part}: nodes", "seconds", *phases, "GB", f"test {score}"], rows)
     if "batches" in results:
         rows = [
             [n, r["full"], r["batched"], min(r["recalls"])] for n, r in results["batches"].items()
@@ -108,7 +118,8 @@ def _runs(part: str, args: argparse.Namespace) -> dict[str, tuple[Any, ...]]:
         return {name: (measure,) for name, measure in groups.cases(Path()).items()}
     if part == "batches":
         return {Path(source).stem: (batches, source) for source in args.graphs}
-    return {str(nodes): (lfh if part == "lfh" else sage, nodes) for nodes in args.nodes}
+    measure = {"lfh": lfh, "sage": sage, "links": links}[part]
+    return {str(nodes): (measure, nodes) for nodes in args.nodes}
 
 
 def main() -> None:
@@ -118,13 +129,14 @@ def main() -> None:
     parser.add_argument("--graphs", nargs="+", default=USUAL_GRAPHS, help="for the part 'batches'")
     parser.add_argument("--json", type=Path, help="add every measurement to this file")
     args = parser.parse_args()
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # As the command does; the peer has it too.
     results = json.loads(args.json.read_text()) if args.json and args.json.exists() else {}
     results["environment"] = report.environment(torch.device("cpu"))
     for part in args.parts:
         for name, run in _runs(part, args).items():
             results.setdefault(part, {})[name] = record = in_fresh_process(*run)
             print(part, name, json.dumps(record), flush=True)
-            if args.json:
+            if args.json and processes.is_first():
                 args.json.write_text(json.dumps(results, indent=1) + "\n")
     show(results)
 

@@ -1,23 +1,54 @@
 """PyG's GraphSAGE in mini-batches, for graphs too large for the other baselines."""
 
 from copy import deepcopy
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch_geometric.nn import HeteroConv, SAGEConv
+from torch_geometric.nn import SAGEConv
 
 from lfh_ext import Graph
 from lfh_ext.encoding.inputs import times
 from lfh_ext.graph import Split
 from lfh_ext.relations import Relations
-from lfh_ext.sampling import places, sample_neighbourhood
+from lfh_ext.sampling import places, sample_members
+from lfh_ext.training.decision import f1_scores
 
 from .view import View
 
 WIDTH, LAYERS, FANOUT, BATCH_SIZE = 64, 2, 15, 1024
 STEPS_A_ROUND, MOST_ROUNDS, PATIENCE, VALIDATED = 50, 100, 8, 10_000
-WEIGHT_DECAYS = (5e-3, 5e-4)
+SETTINGS = ((5e-3, 1e-2), (5e-4, 1e-2), (5e-5, 3e-3), (5e-5, 1e-4))
+"""Weight decay, and the embeddings' learning rate: the best of 15 on the smaller graphs."""
+
+
+class Block(NamedTuple):
+    """What one layer reads and writes, so that it computes no row which the next leaves unread."""
+
+    sources: list[Tensor]
+    targets: list[Tensor]
+    """With `sources`: sorted nodes of each type."""
+    adjacency: list[Tensor]
+    """[targets, sources] for each relation."""
+
+
+def block_for(relations: Relations, targets: list[Tensor], fanout: int | None) -> Block:
+    kinds, reached = relations.schema.kinds, [[own] for own in targets]
+    drawn = [
+        sample_members(inc, targets[kind.target], fanout)
+        for kind, inc in zip(kinds, relations.incidences, strict=True)
+    ]
+    for kind, members in zip(kinds, drawn, strict=True):
+        reached[kind.source].append(members.nodes)
+    sources, adjacency = [torch.cat(parts).unique() for parts in reached], []
+    for kind, members in zip(kinds, drawn, strict=True):
+        shape = (len(targets[kind.target]), len(sources[kind.source]))
+        offsets = torch.searchsorted(members.rows, torch.arange(shape[0] + 1))
+        columns = places(sources[kind.source], members.nodes)
+        entries = (offsets, columns, torch.ones(len(columns)))
+        adjacency.append(torch.sparse_csr_tensor(*entries, shape, check_invariants=False))
+    return Block(sources, targets, adjacency)
 
 
 class SAGE(nn.Module):
@@ -26,72 +57,75 @@ class SAGE(nn.Module):
 
     def __init__(self, view: View, classes: int) -> None:
         super().__init__()
-        self.keys = list(view.typed_edges)
         self.words = nn.Parameter(0.1 * torch.randn(view.features.shape[1], WIDTH))
-        others = view.graph.counts[1:]
-        self.identities = nn.ModuleList(nn.Embedding(count, WIDTH, sparse=True) for count in others)
-        for table in self.identities.parameters():
-            nn.init.normal_(table, std=0.01)
-        self.convs = nn.ModuleList(
-            HeteroConv({key: SAGEConv(WIDTH, WIDTH) for key in self.keys}) for _ in range(LAYERS)
+        self.identities = nn.ModuleList(
+            nn.Embedding.from_pretrained(
+                0.01 * torch.randn(count, WIDTH), freeze=False, sparse=True
+            )
+            for count in view.graph.counts[1:]
+        )
+        self.layers: nn.ModuleList = nn.ModuleList(
+            nn.ModuleList(SAGEConv(WIDTH, WIDTH) for _ in view.relations.incidences)
+            for _ in range(LAYERS)
         )
         self.out = nn.Linear(WIDTH, classes)
 
-    def forward(self, view: View, nodes: Tensor, relations: Relations) -> Tensor:
-        first, *others = view.relations.split(nodes)
-        rows = [times(view.features.index_select(0, first), self.words)]
-        rows += [table(part) for table, part in zip(self.identities, others, strict=True)]
-        x = {f"t{kind}": part for kind, part in enumerate(rows)}
-        matrices = (inc.T.to_sparse().to_sparse_csr() for inc in relations.incidences)
-        adjacency = dict(zip(self.keys, matrices, strict=True))
-        for conv in self.convs:
-            x = {
-                name: F.dropout(F.elu(h), 0.2, self.training)
-                for name, h in conv(x, adjacency).items()
-            }
-        return self.out(x["t0"])
+    def forward(self, view: View, seeds: Tensor, fanout: int | None) -> Tensor:
+        """Logits of the sorted `seeds`, which are of the first type."""
+        blocks, nodes = list[Block](), view.relations.split(seeds)
+        for _ in self.layers:
+            blocks.insert(0, block_for(view.relations, nodes, fanout))
+            nodes = blocks[0].sources
+        x = [times(view.features.index_select(0, nodes[0]), self.words)]
+        x += [table(part) for table, part in zip(self.identities, nodes[1:], strict=True)]
+        for convs, block in zip(self.layers.children(), blocks, strict=True):
+            own = [rows[places(*ends)] for rows, *ends in zip(x, *block[:2], strict=True)]
+            sums = [torch.zeros_like(rows) for rows in own]
+            steps = zip(convs.children(), view.relations.schema.kinds, block.adjacency, strict=True)
+            for conv, kind, adjacency in steps:
+                if len(own[kind.target]):
+                    sums[kind.target] += conv((x[kind.source], own[kind.target]), adjacency)
+            x = [F.dropout(F.elu(rows), 0.2, self.training) for rows in sums]
+        return self.out(x[0])
 
 
-def predict(graph: Graph, split: Split) -> Tensor:
-    """A class for each node of the first type, with every neighbour. Validation picks the decay."""
+def predict(graph: Graph, split: Split) -> tuple[Tensor, dict[str, float]]:
+    """A class for each node of the first type, with every neighbour; and the settings that
+    validation chose."""
     view = View(graph, focus=0)
-    _, model = min((_fit(view, split, decay) for decay in WEIGHT_DECAYS), key=lambda fit: fit[0])
+    fits = (_fit(view, split, *settings) for settings in SETTINGS)
+    _, model, facts = max(fits, key=lambda fit: fit[0])
     with torch.no_grad():
-        return model.eval()(view, torch.arange(graph.num_nodes), view.relations).argmax(1)
+        return model.eval()(view, torch.arange(graph.counts[0]), None).argmax(1), facts
 
 
-def _fit(view: View, split: Split, decay: float) -> tuple[float, SAGE]:
+def _fit(
+    view: View, split: Split, decay: float, identity_rate: float
+) -> tuple[float, SAGE, dict[str, float]]:
     torch.manual_seed(0)
     labels = view.graph.labels
     assert labels is not None
     model = SAGE(view, int(labels[split.train].max()) + 1)
-    tables = list(model.identities.parameters())
     dense = [p for name, p in model.named_parameters() if not name.startswith("identities")]
     optimizers = [
         torch.optim.Adam(dense, 5e-3, weight_decay=decay),
-        torch.optim.SparseAdam(tables, 0.01),
+        torch.optim.SparseAdam(model.identities.parameters(), identity_rate),
     ]
-
-    def loss_at(seeds: Tensor) -> Tensor:
-        nodes, part = sample_neighbourhood(view.relations, seeds.sort().values, LAYERS, FANOUT)
-        logits = model(view, nodes, part)
-        return F.cross_entropy(logits[places(nodes, seeds)], labels[seeds])
-
-    validated = split.val[torch.randperm(len(split.val))[:VALIDATED]]
-    best, best_round = (torch.inf, model), 0
+    validated = split.val[torch.randperm(len(split.val))[:VALIDATED]].sort().values
+    best, best_round = (-1.0, model), 0
     for number in range(MOST_ROUNDS):
         order = split.train[torch.randperm(len(split.train))]
         model.train()
         for seeds in order.split(BATCH_SIZE)[:STEPS_A_ROUND]:
             model.zero_grad()
-            loss_at(seeds).backward()
+            seeds = seeds.sort().values
+            F.cross_entropy(model(view, seeds, FANOUT), labels[seeds]).backward()
             for optimizer in optimizers:
                 optimizer.step()
-        model.eval()
         with torch.no_grad():
-            loss = float(loss_at(validated))
-        if loss < best[0]:
-            best, best_round = (loss, deepcopy(model)), number
+            predicted = model.eval()(view, validated, None).argmax(1)
+        if (score := f1_scores(labels[validated], predicted)["macro_f1"]) > best[0]:
+            best, best_round = (score, deepcopy(model)), number
         elif number - best_round >= PATIENCE:
             break
-    return best
+    return *best, {"weight_decay": decay, "identity_rate": identity_rate, "rounds": number + 1}
