@@ -122,7 +122,9 @@ def fit_regression(taught_x: Tensor, taught: Pairs, x: Tensor, val: Pairs) -> tu
     scale = products.std().clamp(min=1e-12)
 
     def fitted(inverse_penalty: float) -> tuple[Tensor, Tensor]:
-        model = LogisticRegression(C=inverse_penalty, class_weight="balanced", max_iter=1000)
+        model = LogisticRegression(
+            C=inverse_penalty, class_weight="balanced", solver="newton-cholesky"
+        )
         model.fit((products / scale).double().numpy(), labels)
         return torch.tensor(model.coef_[0]).float() / scale, torch.tensor(model.intercept_).float()
 
