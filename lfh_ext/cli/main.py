@@ -29,7 +29,9 @@ def main() -> None:
     # Read by torch, which is not loaded yet. In small pages, a large run takes a fifth longer.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     # As an exception, so that a run that is being saved cleans up after itself.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Under torchrun only the first process saves; the others must stop even while they wait for it.
+    if os.environ.get("RANK", "0") == "0":
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="lfh")
     except (ValueError, OSError, MemoryError, RuntimeError) as error:

@@ -52,9 +52,7 @@ class Learner:
         self._best = [value.clone() for value in self._averages]
         self.forward: nn.Module = scorer
         if processes.count() > 1:
-            self.forward = nn.parallel.DistributedDataParallel(
-                scorer, broadcast_buffers=False, find_unused_parameters=True
-            )
+            self.forward = nn.parallel.DistributedDataParallel(scorer, find_unused_parameters=True)
 
     def epoch(self) -> Tensor:
         """[3]: the training loss, and the validation loss and accuracy. It waits for no GPU."""

@@ -22,7 +22,9 @@ _together = ContextVar("together", default=False)
 def joined(name: torch.device | str) -> Iterator[torch.device]:
     """Joins the other processes, unless the caller has. Gives this one's device."""
     joins = int(os.environ.get("WORLD_SIZE", 1)) > 1 and not _is_joined()
-    device = usable(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if joins and name == "cuda" else name)
+    device = usable(
+        f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if joins and str(name) == "cuda" else name
+    )
     if joins:
         if device.type == "cuda":
             torch.cuda.set_device(device)
@@ -34,7 +36,7 @@ def joined(name: torch.device | str) -> Iterator[torch.device]:
         if not (joins and (isinstance(error, dist.DistError) or "gloo" in str(error))):
             raise
         raise ConnectionError(
-            "another process has stopped; run the same again to resume"
+            "another process has stopped; unless it gave a reason, run the same again to resume"
         ) from error
     finally:
         _together.reset(before)
