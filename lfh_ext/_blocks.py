@@ -27,6 +27,8 @@ def count_of(name: str, part: Any) -> int:
 
 def as_features(matrix: Any) -> Tensor:
     """Any matrix as a floating-point tensor on the CPU: dense, or coalesced COO."""
+    if isinstance(matrix, np.ndarray) and matrix.dtype == np.float16:
+        return torch.from_numpy(np.require(matrix, requirements="W"))
     block = as_matrix(matrix)
     return torch.from_numpy(block) if isinstance(block, np.ndarray) else _sparse([block])
 

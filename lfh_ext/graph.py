@@ -164,8 +164,9 @@ class Graph:
         dense = features.layout == torch.strided
         entries = features if dense else features.to_sparse_coo().coalesce()
         values = entries if dense else entries.values()
-        # The sum needs no memory, and is finite only if all the values are.
-        if not values.sum().isfinite() and (bad := ~values.isfinite()).any():
+        # The extremes need no memory, and are finite only if all the values are.
+        if values.numel() and not torch.stack([*values.aminmax()]).isfinite().all():
+            bad = ~values.isfinite()
             node, column = bad.nonzero()[0] if dense else entries.indices()[:, bad][:, 0]
             raise ValueError(
                 f"feature {int(column)} of node {self.ids_of(node)} is "

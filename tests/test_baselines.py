@@ -72,7 +72,7 @@ def test_a_link_baseline_learns(communities, name):
 
 
 def test_node2vec_walks_along_links_and_returns_as_p_says(graph):
-    links, returns = baselines.view.adjacency(graph), []
+    links, returns = baselines.adjacency(graph), []
     for p in (0.25, 4.0):
         walks = baselines.node2vec.walks(links, p, 1.0, np.random.default_rng(0))
         assert links[walks[:, :-1].ravel(), walks[:, 1:].ravel()].all()

@@ -8,9 +8,10 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from lfh_ext import Graph
 from lfh_ext.training import LinkSplit
+from lfh_ext.training.derived import adjacency
 
 from .fitting import Result
-from .view import View, adjacency, raw_features
+from .view import View, raw_features
 
 Score = Callable[[Graph, np.ndarray, np.ndarray], np.ndarray]
 

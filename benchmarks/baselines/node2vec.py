@@ -7,11 +7,11 @@ import torch
 from scipy.sparse import csr_array
 
 from lfh_ext.training import LinkSplit
+from lfh_ext.training.derived import adjacency
 from lfh_ext.training.link_prediction import lesson
 
 from .fitting import Result, regressed
 from .network import WIDTH
-from .view import adjacency
 
 _WALKS, _LENGTH, _WINDOW = 10, 30, 5
 _BIASES = ((1.0, 1.0), (4.0, 0.5))

@@ -9,9 +9,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
 from lfh_ext.graph import Graph, Split
+from lfh_ext.training.derived import adjacency
 
 from .fitting import Result, Task
-from .view import View, adjacency, raw_features
+from .view import View, raw_features
 
 
 def type_paths(view: View, hops: int) -> list[tuple[int, ...]]:

@@ -6,10 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from lfh_ext.nn import CrossRelationConv
+from lfh_ext.training.derived import adjacency
 
 from .network import HEADS, Network
 from .type_path import type_paths
-from .view import View, adjacency
+from .view import View
 
 _WALKS = 20
 

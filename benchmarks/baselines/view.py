@@ -19,14 +19,7 @@ Built = TypeVar("Built")
 
 
 def raw_features(graph: Graph) -> csr_array:
-    return vstack([type_rows(graph, kind) for kind in range(len(graph.counts))], "csr")
-
-
-def adjacency(graph: Graph) -> csr_array:
-    """Symmetric, of 0 and 1."""
-    ends = torch.cat([graph.edge_index, graph.edge_index.flip(0)], dim=1).numpy()
-    counts = csr_array((np.ones(ends.shape[1], np.float32), tuple(ends)), (graph.num_nodes,) * 2)
-    return counts.sign()
+    return vstack([csr_array(type_rows(graph, kind)) for kind in range(len(graph.counts))], "csr")
 
 
 class View:

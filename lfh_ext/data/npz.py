@@ -193,7 +193,8 @@ def _features(arrays: Arrays) -> Any:
             f"{'the shape of x' if dense else 'x_shape'} is {list(shape)}; expected nodes, and "
             f"1 to {MOST_FEATURES:,} features"
         )
-    values = values.astype(np.float32 if np.can_cast(values, np.float32) else float, copy=False)
+    if not (dense and values.dtype == np.float16):
+        values = values.astype(np.float32 if np.can_cast(values, np.float32) else float, copy=False)
     if dense:
         return values
     structure = [_integers(arrays, name, (None,)).numpy() for name in ("x_indices", "x_indptr")]

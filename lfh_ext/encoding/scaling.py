@@ -6,7 +6,6 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import torch
 from scipy.sparse import csr_array, vstack
-from torch import Tensor
 
 from ..graph import Graph
 from ..incidence import Incidence
@@ -15,7 +14,7 @@ from .stacking import stacked
 
 _DENSE_FROM = 0.25
 """The share of non-zeros above which a matrix product beats a gather."""
-_DENSE_CELLS_AT_ONCE, _SPARSE_ROWS_AT_ONCE = 2**23, 2**16
+_CELLS_AT_ONCE, _FEWEST_SAMPLED = 2**23, 2000
 
 Rows: TypeAlias = csr_array | np.ndarray
 
@@ -75,7 +74,7 @@ class ColumnScales(NamedTuple):
 
     def apply(self, graph: Graph, kind: int) -> Features:
         """The type's scaled float32 features, on the CPU."""
-        blocks = (rows[:, self.columns] for rows in _blocks_of_rows(graph, kind))
+        blocks = (rows[:, self.columns] for rows in _in_blocks(type_rows(graph, kind)))
         if self.facts[0] > _DENSE_FROM or not len(self.columns):
             return stacked(map(self._dense, blocks), (graph.counts[kind], len(self.columns)))
         return SparseRows(*Incidence.from_sparse(vstack(list(map(self._sparse, blocks))).T))
@@ -116,42 +115,31 @@ def _compressed(values: np.ndarray, unit: np.ndarray) -> np.ndarray:
 
 
 def _sample_of_rows(graph: Graph, kind: int) -> csr_array:
-    """All sparse rows, but of dense ones an evenly spaced block: they may be memory-mapped."""
-    if graph.features.layout != torch.strided:
-        return type_rows(graph, kind)
-    rows = graph.features[slice(*graph.starts[kind : kind + 2])]
-    return csr_array(_as_array(rows[:: -(-len(rows) // _rows_at_once(rows))]))
+    """All sparse rows, but of dense ones an evenly spaced part: they may be memory-mapped."""
+    rows = type_rows(graph, kind)
+    if not isinstance(rows, np.ndarray):
+        return rows
+    step = min(-(-np.count_nonzero(rows) // _CELLS_AT_ONCE), len(rows) // _FEWEST_SAMPLED)
+    return vstack(list(map(csr_array, _in_blocks(rows[:: max(step, 1)]))), "csr")
 
 
-def _blocks_of_rows(graph: Graph, kind: int) -> Iterator[Rows]:
-    if graph.features.layout != torch.strided:
-        sparse = type_rows(graph, kind)
-        return (
-            sparse[at : at + _SPARSE_ROWS_AT_ONCE]
-            for at in range(0, graph.counts[kind], _SPARSE_ROWS_AT_ONCE)
-        )
-    rows = graph.features[slice(*graph.starts[kind : kind + 2])]
-    return map(_as_array, rows.split(_rows_at_once(rows)))
+def _in_blocks(rows: Rows) -> Iterator[Rows]:
+    """As float64."""
+    count, step = rows.shape[0], max(1, _CELLS_AT_ONCE * rows.shape[0] // max(rows.size, 1))
+    return (rows[first : first + step].astype(float) for first in range(0, count, step))
 
 
-def type_rows(graph: Graph, kind: int) -> csr_array:
-    """One type's raw features, without stored zeros."""
+def type_rows(graph: Graph, kind: int) -> Rows:
+    """One type's raw features: a view of dense ones, and sparse ones without stored zeros."""
     first, last = graph.starts[kind : kind + 2]
     if graph.features.layout == torch.strided:
-        return csr_array(_as_array(graph.features[first:last]))
+        rows = graph.features[first:last].detach().cpu()
+        return (rows.float() if rows.dtype == torch.bfloat16 else rows).numpy()
     entries = graph.features.detach().cpu().to_sparse_coo().coalesce()
     nodes, columns = entries.indices().numpy()
     offsets = np.searchsorted(nodes, np.arange(first, last + 1))
     own = slice(offsets[0], offsets[-1])
     arrays = (entries.values()[own].double().numpy(), columns[own], offsets - offsets[0])
-    rows = csr_array(arrays, (last - first, entries.shape[1]), copy=True)
-    rows.eliminate_zeros()
-    return rows
-
-
-def _rows_at_once(rows: Tensor) -> int:
-    return max(20_000, _DENSE_CELLS_AT_ONCE // max(rows.shape[1], 1))
-
-
-def _as_array(rows: Tensor) -> np.ndarray:
-    return rows.detach().cpu().double().numpy()
+    sparse = csr_array(arrays, (last - first, entries.shape[1]), copy=True)
+    sparse.eliminate_zeros()
+    return sparse

@@ -109,7 +109,7 @@ def _graph_state(graph: Graph) -> tuple[dict[str, Any], dict[str, Any]]:
     if values.layout != torch.strided:
         entries = values.to_sparse_coo().coalesce()
         arrays["places"], values = entries.indices().int(), entries.values()
-    arrays["values"] = values.to(torch.promote_types(values.dtype, torch.float32))
+    arrays["values"] = values.float() if values.dtype == torch.bfloat16 else values
     return settings, {name: value for name, value in arrays.items() if value is not None}
 
 
