@@ -90,10 +90,14 @@ def sample_members(inc: Incidence, edges: Tensor, fanout: int | None = None) -> 
 
 
 def sample_neighbourhood(
-    relations: Relations, seeds: Tensor, hops: int, fanout: int | None = None
+    relations: Relations,
+    seeds: Tensor,
+    hops: int,
+    fanout: int | None = None,
+    extra: Tensor | None = None,
 ) -> tuple[Tensor, Relations]:
     """The sorted nodes within `hops` of the sorted, distinct `seeds`, and the edges that led to
-    them: up to `fanout` into each node, for each relation."""
+    them: up to `fanout` into each node, for each relation. `extra` nodes join without edges."""
     kinds, starts = relations.schema.kinds, relations.starts
     nodes = frontier = seeds
     found = [[seeds.new_empty((2, 0))] for _ in kinds]
@@ -104,6 +108,8 @@ def sample_neighbourhood(
             pairs.append(torch.stack([members.nodes, by_type[kind.target][members.rows]]))
             reached.append(members.nodes + starts[kind.source])
         frontier, nodes = _grown(nodes, torch.cat(reached))
+    if extra is not None:
+        nodes = _grown(nodes, extra)[1]
     by_type, incidences = relations.split(nodes), []
     for kind, pairs in zip(kinds, found, strict=True):
         ends = by_type[kind.source], by_type[kind.target]

@@ -16,7 +16,17 @@ from lfh_ext.models import FUSIONS, LFH, Architecture, fit_encoder
 from lfh_ext.nn import AllSetConv, HGNNConv, HGNNPConv, HypergraphConv
 from lfh_ext.relations import Relations
 from lfh_ext.sampling import HypergraphSampler, sample_members
-from lfh_ext.training import Progress, Schedule, feeds, inference, memory, train, train_links
+from lfh_ext.training import (
+    Progress,
+    Schedule,
+    cutter,
+    feeds,
+    inference,
+    load,
+    memory,
+    train,
+    train_links,
+)
 from lfh_ext.training.feeds import SampledFeed
 from lfh_ext.training.learned import HypergraphRecorder
 from lfh_ext.training.objective import Scorer
@@ -112,6 +122,48 @@ def test_an_uncapped_batch_equals_the_full_run_at_its_seeds(architecture):
     )
 
 
+@pytest.mark.parametrize("attention", ["own", "all"])
+def test_on_a_large_graph_candidates_bring_no_neighbourhoods(monkeypatch, attention):
+    graph = generate_graph((1500, 1500, 1500))
+    model, inputs = random_model(Architecture(fusion="gcn", attention=attention), graph)
+    seeds, schedule = torch.tensor([700, 3]), Schedule(batch_size=2, fanout=10_000)
+    examples, sizes = examples_of(seeds, graph.labels[seeds]), []
+    for large_from in (10**6, 0):
+        monkeypatch.setattr(cutter, "NODES_AT_ONCE", large_from)
+        feed = SampledFeed(model, inputs, examples, examples, schedule)
+        feed.refresh(model)
+        (batch,) = feed.validation()
+        sizes.append(batch.inputs.relations.num_nodes)
+        torch.testing.assert_close(
+            Scorer(model)(batch)[0], model(inputs).logits[seeds], atol=1e-4, rtol=0
+        )
+    assert sizes[1] < 0.6 * sizes[0]
+    model.fusion.bias.data += 1
+    (later,) = feed.validation()
+    assert (later.recalled[1] - batch.recalled[1]).mean() > 0.1
+
+
+def test_too_many_candidates_are_refused_before_training(monkeypatch):
+    monkeypatch.setattr("lfh_ext.nn.candidate_search.MOST_CANDIDATES", 300 * 3 * 10 - 1)
+    with pytest.raises(ValueError, match="10 candidates for 900 hyperedges"):
+        train(
+            generate_graph((300, 150, 6)), train_ratio=0.1, progress=Progress(on_phase=pytest.fail)
+        )
+
+
+@pytest.mark.parametrize("task", [train, train_links])
+def test_float16_features_train_and_are_saved_as_they_are(task, tmp_path):
+    graph = generate_graph((300, 150, 6), words=40)
+    half = (100 * graph.features.to_dense()).half()
+    runs = [
+        task(replace(graph, features=x), None, replace(SHORT, epochs=2))
+        for x in (half, half.float())
+    ]
+    assert runs[0].metrics["history"] == runs[1].metrics["history"]
+    runs[0].trained.save(tmp_path)
+    assert load(tmp_path).graph.features.dtype == torch.float16
+
+
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_prediction_in_chunks_equals_the_full_run(architecture, monkeypatch, torch_device):
     graph = generate_graph((90, 60, 5))
@@ -164,13 +216,13 @@ def test_memory_decides_on_batches_and_refuses_what_cannot_fit(monkeypatch):
     needed = memory.estimate(graph, Relations.of(graph).schema, [0], 270, 3, Architecture())
     monkeypatch.setattr(memory, "_held", lambda: 0)
     for room, batch_size in ((5, None), (3, memory.AUTOMATIC_BATCH_SIZE)):
-        monkeypatch.setattr(memory, "memory_of", lambda device, room=room: room * sum(needed))
+        monkeypatch.setattr(memory, "memory_of", lambda device, room=room: room * needed.full_batch)
         run = train(graph, None, replace(SHORT, epochs=2), progress=Progress(on_note=notes.append))
         assert run.metrics["settings"]["batch_size"] == batch_size
     assert [note[:33] for note in notes] == ["Training in mini-batches of 1,024"]
     monkeypatch.setattr(memory, "memory_of", lambda device: needed.resident - 1)
     phases = []
-    with pytest.raises(MemoryError, match=r"needs about .* lower --width"):
+    with pytest.raises(MemoryError, match=r"needs about .* path features \(lower --hops"):
         train(graph, progress=Progress(on_phase=phases.append))
     assert "training" not in phases
 
@@ -200,7 +252,7 @@ def test_a_refresh_searches_only_for_the_coming_epochs():
 def test_large_dense_features_are_mapped_and_change_no_answer(monkeypatch, tmp_path):
     graph = generate_graph((300, 150, 6), words=20)
     graph = replace(graph, features=torch.cat([graph.features.to_dense(), torch.randn(456, 9)], 1))
-    monkeypatch.setattr(scaling, "_rows_at_once", lambda rows: 128)
+    monkeypatch.setattr(scaling, "_CELLS_AT_ONCE", 4000)
     held = fit_encoder(graph, [0], Architecture())[1]
     monkeypatch.setattr(stacking, "MOST_BYTES_HELD", 0)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))

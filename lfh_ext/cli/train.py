@@ -58,9 +58,13 @@ def train(
     fusion: Annotated[Fusion | None, OfModel(help="The pairwise network.")] = None,
     preset: Annotated[Preset, OfModel(help="Our settings, or the paper's.")] = Preset.default,
     width: Annotated[int | None, OfModel(help="Of the embeddings.")] = None,
+    hops: Annotated[int | None, OfModel(help="The longest path that gives features.")] = None,
     epochs: Annotated[int | None, OfModel(help="The most epochs to train for.")] = None,
     batch_size: Annotated[
         int | None, OfModel(help="By default mini-batches only where memory needs them.")
+    ] = None,
+    fanout: Annotated[
+        int | None, OfModel(help="In mini-batches, the most neighbours read in each relation.")
     ] = None,
     seed: Annotated[
         int, OfModel(min=0, max=2**63 - 1, metavar="S", help="Of split and weights.")
@@ -79,10 +83,10 @@ def train(
         raise ValueError(f"{unused} is not for --task {task}")
     is_paper, say = preset == Preset.paper, print if is_first() else lambda text: None
     architecture = (Architecture.paper if is_paper else Architecture)(
-        **_given(model=model.value, fusion=fusion and fusion.value, width=width)
+        **_given(model=model.value, fusion=fusion and fusion.value, width=width, hops=hops)
     )
     schedule = (training.Schedule.paper if is_paper else training.Schedule)(
-        **_given(epochs=epochs, batch_size=batch_size)
+        **_given(epochs=epochs, batch_size=batch_size, fanout=fanout)
     )
     if data and out and data.resolve() in (out.resolve(), *((out / n).resolve() for n in FILES)):
         raise ValueError(f"cannot write to {out}: it would change the input {data}")

@@ -78,9 +78,11 @@ class Inputs:
             self.relations.to(device),
         )
 
-    def around(self, seeds: Tensor, hops: int, fanout: int | None) -> tuple[Tensor, "Inputs"]:
-        """The sorted nodes that `hops` layers need for the sorted `seeds`, and their inputs."""
-        nodes, relations = sample_neighbourhood(self.relations, seeds, hops, fanout)
+    def around(
+        self, seeds: Tensor, hops: int, fanout: int | None, extra: Tensor | None = None
+    ) -> tuple[Tensor, "Inputs"]:
+        """The nodes of `sample_neighbourhood`, and their inputs."""
+        nodes, relations = sample_neighbourhood(self.relations, seeds, hops, fanout, extra)
         by_type = self.relations.split(nodes)
 
         def chosen(parts: tuple[Features, ...]) -> tuple:

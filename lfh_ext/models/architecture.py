@@ -99,6 +99,11 @@ class Architecture:
         usual = 0 if self.fusion in ("relational", "none") else 2
         return usual if self.layers is None else self.layers
 
+    @property
+    def reads_others(self) -> bool:
+        """Whether a node's output depends on hyperedges of other masters."""
+        return self.hypergraph_layers > 1 or self.attention == "all"
+
     def sets_among(self, types: Sequence[str]) -> list[tuple[int, ...]]:
         """Each candidate set's types, by number."""
         sets = self.candidate_sets or [(name,) for name in types]

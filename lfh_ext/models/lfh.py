@@ -74,8 +74,7 @@ class LFH(nn.Module):
 
     def masters_for(self, relations: Relations, nodes: Tensor) -> Tensor:
         """The masters of all hyperedges that the outputs at the sorted `nodes` may depend on."""
-        reads_others = len(self.layers) > 1 or self.architecture.attention == "all"
-        return torch.arange(relations.num_nodes) if reads_others else nodes
+        return torch.arange(relations.num_nodes) if self.architecture.reads_others else nodes
 
     def search_for(self, relations: Relations, masters: Tensor | None = None) -> CandidateSearch:
         """The search for the candidates of the sorted `masters`; by default of all nodes."""
@@ -87,10 +86,20 @@ class LFH(nn.Module):
         """From the fusion's embeddings. All layers share them, and each picks its members."""
         return self.layers[0].construction.find_candidates(described(x, inputs.content), search)
 
-    def forward(self, graph: Graph | Inputs, candidates: Candidates | None = None) -> Output:
-        """Without `candidates`, every node is a master and they are searched for afresh."""
+    def forward(
+        self,
+        graph: Graph | Inputs,
+        candidates: Candidates | None = None,
+        recalled: tuple[Tensor, Tensor] | None = None,
+    ) -> Output:
+        """
+        Args:
+            candidates: without them, every node is a master and they are searched for afresh.
+            recalled: some nodes, and embeddings that stand in for the fusion's.
+        """
         inputs = self.encode(graph) if isinstance(graph, Graph) else graph
-        x = out = self.fusion(inputs)
+        x = self.fusion(inputs)
+        x = out = x if recalled is None else x.index_copy(0, *recalled)
         hypergraph, losses = None, []
         for layer in self.layers:
             candidates = candidates or self.find_candidates(

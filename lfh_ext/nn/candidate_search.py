@@ -52,11 +52,7 @@ class CandidateSearch:
         nodes = torch.arange(relations.num_nodes) if masters is None else masters.cpu()
         self.masters = Masters(nodes.to(device), count_types(nodes, relations.starts))
         self.count = min(count, max(sum(relations.counts[t] for t in types) for types in sets))
-        if len(sets) * len(nodes) * self.count > MOST_CANDIDATES:
-            raise ValueError(
-                f"{self.count:,} candidates for {len(sets) * len(nodes):,} hyperedges exceed the "
-                f"limit of {MOST_CANDIDATES:,} in all; ask for fewer"
-            )
+        check_candidates(len(nodes), len(sets), self.count)
         relations = relations.to("cpu")
         self._pools = [_pool(relations, nodes, types, self.count, device) for types in sets]
 
@@ -81,6 +77,14 @@ class CandidateSearch:
                 own = rows[needy].long()
                 rows[needy, 1:] = _merged(own[:, :1], own[:, 1:], pool.nodes[near], len(x)).int()
         return Candidates(self.masters, table, len(x))
+
+
+def check_candidates(masters: int, sets: int, count: int) -> None:
+    if masters * sets * count > MOST_CANDIDATES:
+        raise ValueError(
+            f"{count:,} candidates for {masters * sets:,} hyperedges exceed the limit of "
+            f"{MOST_CANDIDATES:,} in all; ask for fewer"
+        )
 
 
 def _pool(

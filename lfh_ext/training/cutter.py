@@ -6,13 +6,19 @@ from torch import Tensor
 from ..encoding import Inputs
 from ..models import LFH
 from ..nn import Candidates
-from .inference import fuse
+from ..sampling import places
+from .inference import NODES_AT_ONCE, fuse
 from .objective import Batch, Examples, nodes_of
 from .shared_search import SharedSearch
 
 
 class Cutter:
-    """Examples -> their `Batch`, on the model's device. The inputs are on the CPU."""
+    """Examples -> their `Batch`, on the model's device. The inputs are on the CPU.
+
+    If each candidate brought its neighbourhood, a batch would hold most of even a large graph. So
+    there, unless there is no cap, only the examples' own nodes pass messages, and the candidates'
+    embeddings are those of the last pass over the whole graph.
+    """
 
     def __init__(self, model: LFH, inputs: Inputs, fanout: int | None) -> None:
         if None in model.fusion.reaches:
@@ -20,6 +26,9 @@ class Cutter:
         self._hops, self._fanout = sum(reach or 0 for reach in model.fusion.reaches), fanout
         self._depth, self._holders = len(model.layers), model.architecture.attention == "all"
         self._inputs, self._device = inputs, model.device
+        is_large = inputs.relations.num_nodes > NODES_AT_ONCE
+        self._recalls = bool(is_large and fanout and self._hops and self._depth)
+        self._embeddings: Tensor | None = None
         self._search: SharedSearch | None = None
         self._candidates: Candidates | None = None
 
@@ -31,7 +40,14 @@ class Cutter:
         masters = model.masters_for(inputs.relations, nodes)
         if self._search is None or not torch.equal(masters, self._search.masters.nodes):
             self._search = SharedSearch(model, inputs.relations, masters)
-        self._candidates = self._search(model, fuse(model, inputs), inputs)
+        x = fuse(model, inputs)
+        self._candidates = self._search(model, x, inputs)
+        self._embeddings = x if self._recalls else None
+
+    def remember(self, model: LFH) -> None:
+        """Renews the candidates' embeddings, where batches recall them."""
+        if self._recalls:
+            self._embeddings = fuse(model.eval(), self._inputs)
 
     def __call__(self, examples: Examples) -> Batch:
         seeds, found, device = nodes_of(examples), self._candidates, self._device
@@ -39,6 +55,11 @@ class Cutter:
             nodes, inputs = self._inputs.around(seeds, self._hops, self._fanout)
             return Batch(inputs.to(device), None, examples.among(nodes).to(device))
         masters, nodes = found.around(seeds, self._depth, self._holders, self._fanout)
-        nodes, inputs = self._inputs.around(nodes, self._hops, self._fanout)
-        candidates = found.within(nodes, masters, self._inputs.relations.starts)
-        return Batch(inputs.to(device), candidates.to(device), examples.among(masters).to(device))
+        if self._embeddings is None:
+            (nodes, inputs), recalled = self._inputs.around(nodes, self._hops, self._fanout), None
+        else:
+            others = nodes[torch.isin(nodes, seeds, assume_unique=True, invert=True)]
+            nodes, inputs = self._inputs.around(seeds, self._hops, self._fanout, others)
+            recalled = places(nodes, others).to(device), self._embeddings[others]
+        candidates = found.within(nodes, masters, self._inputs.relations.starts).to(device)
+        return Batch(inputs.to(device), candidates, examples.among(masters).to(device), recalled)

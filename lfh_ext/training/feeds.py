@@ -97,7 +97,7 @@ class SampledFeed:
             torch.randperm(len(self._train.nodes), generator=generator)[: self._used].clone()
             for _ in range(self._period)
         ]
-        self._orders = cycle(orders)
+        self._orders, self._model = cycle(orders), model
         self._cutter.refresh(
             model, nodes_of(self._train.take(torch.cat(orders).unique()), self._val)
         )
@@ -106,6 +106,7 @@ class SampledFeed:
         return self._loader(self._train, next(self._orders).tensor_split(self.steps))
 
     def validation(self) -> Iterable[Batch]:
+        self._cutter.remember(self._model)
         return self._loader(self._val, torch.arange(len(self._val.nodes)).split(4 * self._size))
 
     def _loader(self, examples: Examples, batches: Iterable[Tensor]) -> Iterable[Batch]:

@@ -12,6 +12,7 @@ from .. import __version__
 from ..encoding import Encoder, Inputs
 from ..graph import Graph
 from ..models import LFH, Architecture, fit_encoder
+from ..nn.candidate_search import check_candidates
 from ..relations import Relations, Schema
 from . import memory, processes
 from .checkpoint import Checkpoint, Destination
@@ -55,7 +56,10 @@ class Fitting:
 
     def encode(self, graph: Graph, focus: Sequence[int] | None, seeds: int, outputs: int) -> None:
         """`focus` is the types that are predicted, and `seeds` the nodes in the examples."""
-        task = (focus or range(len(graph.counts)), seeds, outputs, self.architecture)
+        arch, predicted = self.architecture, focus or range(len(graph.counts))
+        masters = graph.num_nodes if arch.reads_others else sum(graph.counts[t] for t in predicted)
+        check_candidates(masters, *memory.candidate_shape(graph, arch))
+        task = (predicted, seeds, outputs, arch)
         # First without the relations, since even those may not fit.
         memory.refuse_unless_it_fits(memory.estimate(graph, Schema(len(graph.counts), ()), *task))
         self.progress.on_phase("encoding")
@@ -63,7 +67,7 @@ class Fitting:
         self._graph, self._needed = graph, memory.estimate(graph, relations.schema, *task)
         memory.refuse_unless_it_fits(self._needed)
         self.encoder, self.inputs = fit_encoder(
-            graph, focus, self.architecture, self.module is not None, relations
+            graph, focus, arch, self.module is not None, relations
         )
 
     def fresh_model(self, outputs: int, **changes: Any) -> LFH:
@@ -95,7 +99,7 @@ class Fitting:
             "seed": self.seed,
             "device": str(self.device),
             "processes": processes.count(),
-            "estimated_bytes": self._needed._asdict(),
+            "estimated_bytes": {n: getattr(self._needed, n) for n in ("resident", "full_batch")},
             "version": __version__,
             "history": [epoch._asdict() for epoch in history],
         }
@@ -145,10 +149,10 @@ class Fitting:
         schedule, room = self.schedule, processes.from_first(memory.memory_of(self.device))
         if schedule.batch_size is not None:
             return schedule
-        if sum(self._needed) > room / 4:
+        if self._needed.full_batch > room / 4:
             self.progress.on_note(
                 f"Training in mini-batches of {memory.AUTOMATIC_BATCH_SIZE:,}: a full batch would "
-                f"need about {memory.gigabytes(sum(self._needed))}, which is over a quarter "
+                f"need about {memory.gigabytes(self._needed.full_batch)}, which is over a quarter "
                 f"of the {memory.gigabytes(room)} of memory"
             )
             return replace(schedule, batch_size=memory.AUTOMATIC_BATCH_SIZE)

@@ -14,20 +14,38 @@ from ..encoding.stacking import MOST_BYTES_HELD
 from ..graph import Graph
 from ..models import Architecture
 from ..relations import Schema
+from .inference import NODES_AT_ONCE
 from .votes import MOST_VOTE_CELLS
 
 AUTOMATIC_BATCH_SIZE = 1024
 _GROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _OWN_PAGES = Path("/proc/self/statm")
+_ADVICE = {
+    "edges": "drop some types of edge",
+    "features": "drop some feature columns",
+    "path features": "lower --hops",
+    "embeddings": "lower --width",
+    "candidates": "ask for fewer, or use --model fusion",
+    "class scores": "merge rare classes",
+    "the graph as it was read": "give dense features as a folder of .npy files, which is mapped",
+}
 
 
 class Estimate(NamedTuple):
     """In bytes, beside the graph itself. docs/scale.md compares these with measurements."""
 
-    resident: int
-    """The inputs, and every node's embedding, candidates and outputs."""
+    parts: dict[str, int]
+    """What is needed even in mini-batches."""
     activations: int
     """What a full batch adds."""
+
+    @property
+    def resident(self) -> int:
+        return sum(self.parts.values())
+
+    @property
+    def full_batch(self) -> int:
+        return self.resident + self.activations
 
 
 def estimate(
@@ -39,23 +57,34 @@ def estimate(
     architecture: Architecture,
 ) -> Estimate:
     """Nodes of the `focus` types are predicted, and `seeds` of them are in the examples."""
-    arch, nodes, features = architecture, graph.num_nodes, graph.features
+    arch, nodes, is_dense = architecture, graph.num_nodes, graph.features.layout == torch.strided
     row, predicted = 4 * arch.dimensions, sum(graph.counts[kind] for kind in focus)
     edges = graph.edge_index.shape[1] * (1 + any(kind.implied for kind in schema.kinds))
-    is_dense = features.layout == torch.strided
-    scaled = _filled(features) * (4 if is_dense else 24)
+    scaled = _filled(graph.features) * (4 if is_dense else 24)
     cells, paths = map(sum, zip(*(_paths(graph, schema, t, arch) for t in focus), strict=True))
-    count = max(graph.counts) if arch.candidates == "all" else arch.candidates
-    sets = len(arch.sets_among(list(graph.node_counts))) if arch.model == "lfh" else 0
-    is_local = arch.attention == "own" and arch.hypergraph_layers == 1
-    resident = min(scaled, MOST_BYTES_HELD) if is_dense else scaled
-    resident += 40 * edges + paths + 6 * nodes * row + min(_memory.idle_limit, nodes * row)
-    resident += (predicted if is_local else nodes) * sets * count * 12
-    resident += 4 * (3 * predicted * outputs + min(MOST_VOTE_CELLS, 4 * predicted * outputs))
-    hyperedges = (seeds if is_local else nodes) * sets * arch.hypergraph_layers
-    activations = nodes * row * (10 + 16 * arch.fusion_layers) + 8 * cells + 24 * seeds * outputs
-    activations += scaled + hyperedges * (16 * row + 160 * count) + 64 * edges * arch.fusion_layers
-    return Estimate(resident, activations)
+    sets, count = candidate_shape(graph, arch)
+    masters, trained = (nodes, nodes) if arch.reads_others else (predicted, seeds)
+    parts = {
+        "edges": 40 * edges,
+        "features": min(scaled, MOST_BYTES_HELD) if is_dense else scaled,
+        "path features": paths,
+        "embeddings": 6 * nodes * row + min(_memory.idle_limit, nodes * row),
+        "candidates": sets * count * (12 * masters + 64 * min(masters, NODES_AT_ONCE)),
+        "class scores": 12 * predicted * outputs
+        + 4 * min(MOST_VOTE_CELLS, 4 * predicted * outputs),
+    }
+    activations = nodes * row * (10 + 16 * arch.fusion_layers) + 64 * edges * arch.fusion_layers
+    activations += scaled + 8 * cells + 24 * seeds * outputs
+    activations += trained * sets * arch.hypergraph_layers * (16 * row + 160 * count)
+    return Estimate(parts, activations)
+
+
+def candidate_shape(graph: Graph, architecture: Architecture) -> tuple[int, int]:
+    """The hyperedges of a master, and the candidates of each."""
+    sets = architecture.sets_among(list(graph.node_counts))
+    most = max(sum(graph.counts[kind] for kind in types) for types in sets)
+    count = most if architecture.candidates == "all" else min(architecture.candidates, most)
+    return len(sets) * (architecture.model == "lfh"), count
 
 
 def _paths(graph: Graph, schema: Schema, kind: int, architecture: Architecture) -> tuple[int, int]:
@@ -85,13 +114,14 @@ def memory_of(device: torch.device) -> int:
 
 
 def refuse_unless_it_fits(needed: Estimate) -> None:
-    total, memory = needed.resident + _held(), memory_of(torch.device("cpu"))
+    parts = needed.parts | {"the graph as it was read": _held()}
+    total, memory = sum(parts.values()), memory_of(torch.device("cpu"))
     if total > memory:
+        largest = sorted(parts, key=lambda name: -parts[name])[:2]
+        advice = "; ".join(f"{gigabytes(parts[n])} for {n} ({_ADVICE[n]})" for n in largest)
         raise MemoryError(
             f"this graph needs about {gigabytes(total)} even in mini-batches, and there are "
-            f"{gigabytes(memory)}; lower --width, use --fusion gcn (which stores no path "
-            "features), give dense features as a folder of .npy files, drop node types, or use a "
-            "larger machine"
+            f"{gigabytes(memory)}. Use a larger machine, or cut its largest parts: {advice}"
         )
 
 

@@ -49,6 +49,7 @@ class Batch(NamedTuple):
     candidates: Candidates | None
     examples: Examples
     """Its nodes are rows of the model's output."""
+    recalled: tuple[Tensor, Tensor] | None = None
 
 
 class Scorer(nn.Module):
@@ -69,7 +70,7 @@ class Scorer(nn.Module):
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
         """Each example's logits, and the reconstruction loss of its nodes."""
-        _, embeddings, hypergraph = self.model(batch.inputs, batch.candidates)
+        _, embeddings, hypergraph = self.model(batch.inputs, batch.candidates, batch.recalled)
         nodes, votes = batch.examples.nodes, batch.examples.votes
         logits = self.logits(_rows(embeddings, nodes), votes)
         return logits, hypergraph and _rows(hypergraph.losses, nodes).mean(1)
