@@ -14,6 +14,7 @@ from lfh_ext import Graph
 from lfh_ext.data import generate_graph
 from lfh_ext.models import Architecture
 from lfh_ext.training import Progress, Schedule, choose_split, split_links, train
+from lfh_ext.training.derived import adjacency
 
 pytest.importorskip("torch_geometric")
 sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
@@ -72,7 +73,7 @@ def test_a_link_baseline_learns(communities, name):
 
 
 def test_node2vec_walks_along_links_and_returns_as_p_says(graph):
-    links, returns = baselines.adjacency(graph), []
+    links, returns = adjacency(graph), []
     for p in (0.25, 4.0):
         walks = baselines.node2vec.walks(links, p, 1.0, np.random.default_rng(0))
         assert links[walks[:, :-1].ravel(), walks[:, 1:].ravel()].all()
