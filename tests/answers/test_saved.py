@@ -6,20 +6,33 @@ from pathlib import Path
 
 import pytest
 
-from lfh_ext import _store
+from lfh_ext import _store, hyperlink
 from tests.commands import assert_refused
+from tests.hyperlink.test_contract import CANDIDATES, OPTIONS
 
 from .conftest import rows_of
 
+SAVED = Path(__file__).with_name("saved")
+each_format = pytest.mark.parametrize("version", range(1, _store.FORMAT + 1))
 
-@pytest.mark.parametrize("version", range(1, _store.FORMAT + 1))
-def test_a_model_of_every_format_still_gives_its_answers(lfh, version):
-    folder = Path(__file__).with_name("saved") / f"format-{version}"
+
+@each_format
+@pytest.mark.parametrize(("part", "number"), [(".", "confidence"), ("links", "score")])
+def test_a_model_of_every_format_still_gives_its_answers(lfh, version, part, number):
+    folder = SAVED / f"format-{version}" / part
     assert lfh("predict", folder, folder / "new.csv", "--out", "a.csv")[0] == 0
     for found, expected in zip(rows_of("a.csv"), rows_of(folder / "answers.csv"), strict=True):
-        confidence = float(expected.pop("confidence"))
-        assert float(found.pop("confidence")) == pytest.approx(confidence, abs=1e-3)
+        assert float(found.pop(number)) == pytest.approx(float(expected.pop(number)), abs=1e-3)
         assert found == expected
+
+
+@each_format
+@pytest.mark.parametrize("label", OPTIONS)
+def test_a_predictor_of_every_format_still_gives_its_scores(version, label):
+    folder = SAVED / f"format-{version}" / "predictors" / label.replace(" ", "-")
+    expected = json.loads((folder / "scores.json").read_text())
+    found = hyperlink.load(folder).score(CANDIDATES).tolist()
+    assert found == pytest.approx(expected, rel=1e-3, abs=1e-3)
 
 
 def newer(content):
