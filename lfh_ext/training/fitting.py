@@ -55,7 +55,7 @@ class Fitting:
     inputs: Inputs = field(init=False)
 
     def encode(self, graph: Graph, focus: Sequence[int] | None, seeds: int, outputs: int) -> None:
-        """`focus` is the types that are predicted, and `seeds` the nodes in the examples."""
+        """`focus` is the types that are predicted, and `seeds` as `memory.estimate` takes it."""
         arch, predicted = self.architecture, focus or range(len(graph.counts))
         masters = graph.num_nodes if arch.reads_others else sum(graph.counts[t] for t in predicted)
         check_candidates(masters, *memory.candidate_shape(graph, arch))

@@ -85,7 +85,7 @@ def _taught(fitting: Fitting, split: LinkSplit) -> tuple[Scorer, dict[str, Any],
     """The trained scorer, facts of the run, and embeddings with taught pairs of their rows.
     The lesson's graph and inputs end here, before those of the visible graph are made."""
     seen, taught = lesson(split, fitting.seed)
-    fitting.encode(seen, None, min(seen.num_nodes, taught.nodes.numel()), 1)
+    fitting.encode(seen, None, taught.nodes.numel(), 1)
     scorer, facts = fitting.train(_examples(taught), _examples(split.val))
     untrained, pupil = (
         Linker(one, seen, None).with_inputs(fitting.inputs)

@@ -56,14 +56,14 @@ def estimate(
     outputs: int,
     architecture: Architecture,
 ) -> Estimate:
-    """Nodes of the `focus` types are predicted, and `seeds` of them are in the examples."""
+    """Nodes of the `focus` types are predicted, and the examples name `seeds`, repeats included."""
     arch, nodes, is_dense = architecture, graph.num_nodes, graph.features.layout == torch.strided
     row, predicted = 4 * arch.dimensions, sum(graph.counts[kind] for kind in focus)
     edges = graph.edge_index.shape[1] * (1 + any(kind.implied for kind in schema.kinds))
     scaled = _filled(graph.features) * (4 if is_dense else 24)
     cells, paths = map(sum, zip(*(_paths(graph, schema, t, arch) for t in focus), strict=True))
     sets, count = candidate_shape(graph, arch)
-    masters, trained = (nodes, nodes) if arch.reads_others else (predicted, seeds)
+    masters, trained = (nodes, nodes) if arch.reads_others else (predicted, min(seeds, predicted))
     parts = {
         "edges": 40 * edges,
         "features": min(scaled, MOST_BYTES_HELD) if is_dense else scaled,
@@ -74,7 +74,7 @@ def estimate(
         + 4 * min(MOST_VOTE_CELLS, 4 * predicted * outputs),
     }
     activations = nodes * row * (10 + 16 * arch.fusion_layers) + 64 * edges * arch.fusion_layers
-    activations += scaled + 8 * cells + 24 * seeds * outputs
+    activations += scaled + 8 * cells + seeds * (2 * row + 24 * outputs)
     activations += trained * sets * arch.hypergraph_layers * (16 * row + 160 * count)
     return Estimate(parts, activations)
 
