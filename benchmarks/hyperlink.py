@@ -1,4 +1,4 @@
-"""Hyperlink prediction: the paper's Table 1, our protocol, Cora, speed, and a very large log.
+"""Hyperlink prediction: the paper's Table 1, our protocol, Cora, and speed.
 
 Each part is kept in OUT/hyperlink-PART.json, case by case, so a stopped run goes on where it was.
 `speed` is always measured afresh.
@@ -11,11 +11,11 @@ from pathlib import Path
 
 import torch
 from harness.report import environment
-from hyperlinks import cora, protocol, scale, speed, table1
+from hyperlinks import cora, protocol, speed, table1
 
 from lfh_ext._files import atomic_file
 
-PARTS = {"table1": table1, "protocol": protocol, "cora": cora, "speed": speed, "scale": scale}
+PARTS = {"table1": table1, "protocol": protocol, "cora": cora, "speed": speed}
 
 
 def run(name: str, data: Path, out: Path, fresh: bool) -> None:

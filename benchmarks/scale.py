@@ -115,7 +115,7 @@ def show(results: Record) -> None:
 
 def _runs(part: str, args: argparse.Namespace) -> dict[str, tuple[Any, ...]]:
     if part == "groups":
-        return {name: (measure,) for name, measure in groups.cases(Path()).items()}
+        return {"generated": (groups.measure,)}
     if part == "batches":
         return {Path(source).stem: (batches, source) for source in args.graphs}
     measure = {"lfh": lfh, "sage": sage, "links": links}[part]

@@ -2,21 +2,16 @@
 
 import resource
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from lfh_ext import Incidence, hyperlink
 from lfh_ext.hyperlink._groups import Groups
 
-from .common import SAMPLERS, Cases, Record, print_table
+from .common import SAMPLERS, Record, print_table
 from .speed import NEGATIVES, gigabytes, seconds_of
 
 GROUPS, NODES = 3_000_000, 1_000_000
-
-
-def cases(_: Path) -> Cases:
-    return {"generated": _measure}
 
 
 def generated_log(count: int, num_nodes: int) -> Incidence:
@@ -29,7 +24,7 @@ def generated_log(count: int, num_nodes: int) -> Incidence:
     return Incidence(np.stack([nodes, owners]), num_nodes, count)
 
 
-def _measure() -> Record:
+def measure() -> Record:
     inc, model = generated_log(GROUPS, NODES), hyperlink.predictor("auto")
     record = {
         f"{NEGATIVES:,} {name} negatives": seconds_of(
