@@ -134,13 +134,16 @@ def test_hgb_dblp(datasets):
 
 
 @pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs Linux's list of mappings")
-def test_a_folder_of_arrays_is_mapped_and_needs_no_library_for_tables(tmp_path):
-    arrays = {"x": np.eye(3, dtype=np.float32), "y": [0, 1, -1], "node_type": [0, 0, 1]}
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_a_folder_of_arrays_is_mapped_and_needs_no_library_for_tables(tmp_path, dtype):
+    arrays = {"x": np.eye(3, dtype=dtype), "y": [0, 1, -1], "node_type": [0, 0, 1]}
     for name, array in (arrays | {"edge_index": [[0], [2]]}).items():
         np.save(tmp_path / f"{name}.npy", array)
     graph = read_graph(tmp_path).graph
     [line] = [
-        line for line in Path("/proc/self/maps").read_text().splitlines() if line.endswith("/x.npy")
+        line
+        for line in Path("/proc/self/maps").read_text().splitlines()
+        if str(tmp_path / "x.npy") in line
     ]
     first, end = (int(address, 16) for address in line.split()[0].split("-"))
     assert first <= graph.features.data_ptr() < end
