@@ -6,6 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from lfh_ext import Graph
 from lfh_ext.data import generate_graph
 from lfh_ext.models import LFH, Architecture
 from lfh_ext.nn import CandidateSearch, HyperedgeConstruction, UnitedLoss, nearest
@@ -170,6 +171,16 @@ def test_approximate_candidates_are_nearly_the_exact_ones_and_repeat(monkeypatch
     assert torch.equal(first, second)
     recalls = (exact[..., 1:, None] == first[..., None, 1:]).any(3).float().mean((1, 2))
     assert 0.9 <= recalls.min() < 1
+
+
+def test_masters_with_enough_neighbours_need_no_search():
+    nodes = torch.arange(2000)
+    ring = torch.stack([nodes.repeat(2), torch.cat([nodes + 1, nodes + 2]) % 2000])
+    graph = Graph({"node": 2000}, torch.zeros(2000, 0), ring)
+    search = CandidateSearch(Relations.of(graph), None, [[0]], 4)
+    table = HyperedgeConstruction(16, 1).find_candidates(torch.randn(2000, 16), search).table[0]
+    steps = ((table[:, 1:] - table[:, :1]) % 2000).sort().values
+    assert (steps == torch.tensor([1, 2, 1998, 1999])).all()
 
 
 def spread_as(shape, count=6000):

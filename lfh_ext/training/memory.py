@@ -13,6 +13,7 @@ from ..encoding.paths import FEATURE_RANK, IDENTITY_RANK, end_of, paths_into
 from ..encoding.stacking import MOST_BYTES_HELD
 from ..graph import Graph
 from ..models import Architecture
+from ..nn.candidates import count_types
 from ..relations import Schema
 from .inference import NODES_AT_ONCE
 from .votes import MOST_VOTE_CELLS
@@ -60,8 +61,10 @@ def estimate(
     arch, nodes, is_dense = architecture, graph.num_nodes, graph.features.layout == torch.strided
     row, predicted = 4 * arch.dimensions, sum(graph.counts[kind] for kind in focus)
     edges = graph.edge_index.shape[1] * (1 + any(kind.implied for kind in schema.kinds))
-    scaled = _filled(graph.features) * (4 if is_dense else 24)
-    cells, paths = map(sum, zip(*(_paths(graph, schema, t, arch) for t in focus), strict=True))
+    filled = _filled(graph)
+    scaled = sum(filled) * (4 if is_dense else 24)
+    by_type = (_paths(graph, schema, kind, arch.path_hops, filled) for kind in focus)
+    cells, paths = map(sum, zip(*by_type, strict=True))
     sets, count = candidate_shape(graph, arch)
     masters, trained = (nodes, nodes) if arch.reads_others else (predicted, min(seeds, predicted))
     parts = {
@@ -87,20 +90,24 @@ def candidate_shape(graph: Graph, architecture: Architecture) -> tuple[int, int]
     return len(sets) * (architecture.model == "lfh"), count
 
 
-def _paths(graph: Graph, schema: Schema, kind: int, architecture: Architecture) -> tuple[int, int]:
+def _paths(
+    graph: Graph, schema: Schema, kind: int, hops: int, filled: Sequence[int]
+) -> tuple[int, int]:
     """A type's cells of path features at most, and their bytes with those of the projections."""
-    paths, features = paths_into(schema, kind, architecture.path_hops), graph.features
-    columns = min(features.shape[1], _filled(features))
-    ends = [graph.counts[end_of(schema, kind, path)] for path in paths[1:]]
-    cells = graph.counts[kind] * (
-        len(paths) * min(columns, FEATURE_RANK) + len(ends) * IDENTITY_RANK
-    )
-    projections = 4 * (sum(ends) * IDENTITY_RANK + len(paths) * columns * FEATURE_RANK)
-    return cells, cells * (2 if cells > HALF_PRECISION_FROM else 4) + projections
+    ends = [end_of(schema, kind, path) for path in paths_into(schema, kind, hops)]
+    width = graph.features.shape[1]
+    columns = len(ends) * min(width, FEATURE_RANK) + len(ends[1:]) * IDENTITY_RANK
+    projections = sum(min(width, filled[end]) for end in ends) * FEATURE_RANK
+    projections += sum(graph.counts[end] for end in ends[1:]) * IDENTITY_RANK
+    cells = graph.counts[kind] * columns
+    return cells, cells * (2 if cells > HALF_PRECISION_FROM else 4) + 4 * projections
 
 
-def _filled(features: torch.Tensor) -> int:
-    return features.numel() if features.layout == torch.strided else features._nnz()
+def _filled(graph: Graph) -> list[int]:
+    """The stored features of each type."""
+    if graph.features.layout == torch.strided:
+        return [count * graph.features.shape[1] for count in graph.counts]
+    return list(count_types(graph.features.to_sparse_coo().coalesce().indices()[0], graph.starts))
 
 
 def memory_of(device: torch.device) -> int:
@@ -117,7 +124,9 @@ def refuse_unless_it_fits(needed: Estimate) -> None:
     parts = needed.parts | {"the graph as it was read": _held()}
     total, memory = sum(parts.values()), memory_of(torch.device("cpu"))
     if total > memory:
-        largest = sorted(parts, key=lambda name: -parts[name])[:2]
+        largest = [
+            name for name in sorted(parts, key=lambda n: -parts[n]) if parts[name] > total / 8
+        ]
         advice = "; ".join(f"{gigabytes(parts[n])} for {n} ({_ADVICE[n]})" for n in largest)
         raise MemoryError(
             f"this graph needs about {gigabytes(total)} even in mini-batches, and there are "
