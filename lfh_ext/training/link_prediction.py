@@ -122,10 +122,10 @@ def fit_regression(taught_x: Tensor, taught: Pairs, x: Tensor, val: Pairs) -> tu
     scale = products.std().clamp(min=1e-12)
 
     def fitted(inverse_penalty: float) -> tuple[Tensor, Tensor]:
-        model = LogisticRegression(
-            C=inverse_penalty, class_weight="balanced", solver="newton-cholesky"
-        )
-        model.fit((products / scale).double().numpy(), labels)
+        # As weights, since scikit-learn's versions have different names for the penalty.
+        weights = inverse_penalty * _balanced(taught.labels).double().numpy()
+        model = LogisticRegression(solver="newton-cholesky")
+        model.fit((products / scale).double().numpy(), labels, weights)
         return torch.tensor(model.coef_[0]).float() / scale, torch.tensor(model.intercept_).float()
 
     return max(map(fitted, _INVERSE_PENALTIES), key=lambda found: link_scores(x, found, val)["auc"])
@@ -145,6 +145,10 @@ def _products(x: Tensor, pairs: Tensor) -> Tensor:
     return x[pairs[:, 0]] * x[pairs[:, 1]]
 
 
+def _balanced(labels: Tensor) -> Tensor:
+    return (len(labels) / 2 / labels.bincount())[labels]
+
+
 def _examples(pairs: Pairs) -> Examples:
-    weights = (len(pairs.labels) / 2 / pairs.labels.bincount())[pairs.labels]
+    weights = _balanced(pairs.labels)
     return Examples(pairs.nodes, pairs.labels[:, None], weights, torch.empty(len(weights), 0, 1))
