@@ -1,4 +1,4 @@
-"""Checks tensors of node, class and relation numbers."""
+"""Checks tensors of node, class and relation numbers, and picks rows by number."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -31,3 +31,8 @@ def check_nodes(name: str, nodes: Tensor, num_nodes: int) -> None:
             f"{name} names node {int(missing[0])}, which does not exist: "
             f"nodes are 0 to {num_nodes - 1}"
         )
+
+
+def evenly(count: int, most: int) -> slice:
+    """At most `most` of `count` rows, evenly spaced."""
+    return slice(None, None, -(-count // most))

@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .. import kernels
+from .._indices import evenly
 from ..graph import Graph
 from ..relations import Relation, Relations, Schema
 from .components import principal_components
@@ -228,7 +229,7 @@ def _log_degrees(relations: Relations, kind: int) -> Tensor:
 
 
 def _fit_content(paths: Tensor, width: int) -> Tensor:
-    rows = paths[:: -(-len(paths) // _ROWS_FOR_CONTENT)].float()
+    rows = paths[evenly(len(paths), _ROWS_FOR_CONTENT)].float()
     axes, spreads = principal_components(rows.matmul, rows.T.matmul, rows.shape[1], width)
     # Half whitened, so that a few broad components do not drown what tells near nodes apart.
     return F.pad(axes / spreads.clamp(min=0.05).sqrt(), (0, width - len(spreads)))

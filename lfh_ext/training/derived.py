@@ -9,6 +9,7 @@ import torch
 from scipy.sparse import csr_array, diags_array, vstack
 
 from .._blocks import as_features
+from .._indices import evenly
 from ..encoding.scaling import Rows, type_rows
 from ..graph import Graph
 
@@ -34,7 +35,7 @@ def derived_types(graph: Graph) -> tuple[Derived, ...]:
     linked, columns = adjacency(graph), list(map(_filled_columns, rows))
     # Where two types could each come from the other, the one with the fuller rows does.
     for kind in sorted(range(len(rows)), key=lambda t: -filled[t] / graph.counts[t]):
-        sample = slice(None, None, -(-graph.counts[kind] // _NODES_LOOKED_AT))
+        sample = evenly(graph.counts[kind], _NODES_LOOKED_AT)
         sources = [t for t in range(len(rows)) if filled[t] and t != kind and t not in found]
         if not filled[kind] or kind in (one.source for one in found.values()):
             continue

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from .._indices import evenly
 from ..data import Dataset, read_graph
 from ..graph import Graph
 from ..models import Architecture
@@ -97,9 +98,9 @@ def _taught(fitting: Fitting, split: LinkSplit) -> tuple[Scorer, dict[str, Any],
         "hypergraph": selection(untrained, pupil, taught.nodes.unique()),
         **facts,
     }
-    step = -(-len(taught.nodes) // _MOST_TAUGHT)
-    nodes, places = taught.nodes[::step].unique(return_inverse=True)
-    return scorer, facts, pupil.embeddings(nodes), Pairs(places, taught.labels[::step])
+    kept = evenly(len(taught.nodes), _MOST_TAUGHT)
+    nodes, places = taught.nodes[kept].unique(return_inverse=True)
+    return scorer, facts, pupil.embeddings(nodes), Pairs(places, taught.labels[kept])
 
 
 def lesson(split: LinkSplit, seed: int) -> tuple[Graph, Pairs]:

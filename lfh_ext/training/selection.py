@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from .._indices import evenly
 from .inference import affordable
 from .trained import Trained
 
@@ -14,7 +15,7 @@ def selection(untrained: Trained, trained: Trained, nodes: Tensor) -> dict[str, 
     if not trained.model.layers:
         return None
     most = min(_MASTERS_LOOKED_AT, affordable(trained.graph.num_nodes))
-    sample = nodes[:: -(-len(nodes) // most)]
+    sample = nodes[evenly(len(nodes), most)]
     first, last = untrained.hypergraph(sample), trained.hypergraph(sample)
     before, after = first.membership_codes(), last.membership_codes()
     return {

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from .._indices import evenly
 from ..encoding import Inputs
 from ..models import LFH
 from ..models.hypergraph_layer import described
@@ -16,7 +17,7 @@ _LEAST_SHARE, _LEAST_COSINE, _MASTERS_LOOKED_AT = 0.25, 0.1, 500
 def raised_error_weight(model: LFH, inputs: Inputs, nodes: Tensor) -> float | None:
     """A lambda that lets a quarter of the candidates enter at the start, if the model's does not.
     In a small graph with noisy features, even the nearest nodes are far apart."""
-    arch, masters = model.architecture, nodes[:: -(-len(nodes) // _MASTERS_LOOKED_AT)].contiguous()
+    arch, masters = model.architecture, nodes[evenly(len(nodes), _MASTERS_LOOKED_AT)].contiguous()
     x = fuse(model.eval(), inputs)
     found = model.find_candidates(x, inputs, model.search_for(inputs.relations, masters))
     table = found.table.flatten(0, 1).long()
