@@ -44,6 +44,20 @@ def places_in(cells: pa.Array, known: pa.Array) -> np.ndarray:
     return numpy_of(pc.index_in(_canonical(cells), _canonical(known)).fill_null(-1))
 
 
+class Lookup:
+    """Finds texts among known ones, which are hashed once."""
+
+    def __init__(self, known: pa.Array) -> None:
+        keys = _canonical(known).to_pylist()
+        self._places = dict(zip(reversed(keys), reversed(range(len(keys))), strict=True))
+
+    def places(self, cells: pa.Array) -> np.ndarray:
+        """As `places_in`."""
+        encoded = pc.dictionary_encode(cells)
+        found = [self._places.get(key, -1) for key in _canonical(encoded.dictionary).to_pylist()]
+        return np.array(found, np.int64)[encoded.indices.to_numpy()]
+
+
 def _canonical(cells: pa.Array) -> pa.Array:
     """One spelling for texts that look the same: accents apart, and plain spaces."""
     if cells.type != TEXT or _bytes_of(cells).max(initial=0) < 128:

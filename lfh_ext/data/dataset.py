@@ -23,6 +23,7 @@ class Dataset:
         rows: for tables of nodes, the node of each row of the labelled table, in the file's order.
         edge_weight, edge_time: [E], where the source has them; NaN for an edge without one.
         edge_split: [E], where an edge table has a split: 0 train, 1 val, 2 test, -1 none.
+        label_name: the name of the label column.
         origin: the source and its format.
         notices: what was guessed, or left unused.
     """
@@ -36,6 +37,7 @@ class Dataset:
     edge_split: Tensor | None = None
     origin: str = "the graph"
     notices: Sequence[str] = ()
+    label_name: str | None = None
 
     @property
     def account(self) -> str:
@@ -61,6 +63,8 @@ class Dataset:
             counted(graph.features.shape[1], "feature"),
         )
         line = f"{self.origin}: {nodes}; {', '.join(sizes)}"
+        if graph.values is not None and not self.label_name:
+            line += "; the labels are numbers"
         if graph.edge_index.shape[1]:
             line += "; one edge is {} to {}".format(
                 *map(shown, graph.ids_of(graph.edge_index[:, 0]))

@@ -7,12 +7,12 @@ from typing import Any
 
 import torch
 
-from ..graph import Graph, NodeSplit
-from ..graph.blocks import as_features
+from ..graph import Graph
 from . import convert, named
 from ._input import announce, faults_of, is_frame
 from .dataset import Dataset
 from .hypergraph import NamedHypergraph
+from .label_types import check_label_type
 from .options import GROUP_LAYOUTS, ReadOptions, ReadRequest
 from .read import format_of
 
@@ -53,6 +53,8 @@ def read_graph(
         dataset = _of_object(source, request, name)
     if not request.weight and dataset.edge_weight is not None and (dataset.edge_weight != 1).any():
         request.notices.append("its weights are not used")
+    if request.labelled:
+        check_label_type(dataset.graph, request.label_type, name)
     if dataset.columns and dataset.graph.split:
         dataset = _with_training_classes(dataset, request)
     announce(dataset := replace(dataset, **request.findings(name)))
@@ -86,8 +88,8 @@ def _of_path(path: Path, request: ReadRequest) -> Dataset:
             from .groups import as_hypergraph
 
             found = as_hypergraph(found)
-        is_of_tables = isinstance(found, Dataset) and found.columns
-        return found if is_of_tables else _of_object(found, request, str(path))
+        has_read_options = isinstance(found, Dataset) and (found.columns or format.name == "npz")
+        return found if has_read_options else _of_object(found, request, str(path))
 
 
 def _of_object(source: Any, request: ReadRequest, name: str) -> Dataset:
@@ -123,12 +125,6 @@ def _of_hypergraph(hypergraph: NamedHypergraph, options: ReadRequest, source: st
 
     records = [attributes.get(node, {}) for node in range(count)]
     table = attribute_table(source, hypergraph.node_ids, records, options)
-    parts, summary = read_attributes({"node": table}, options, source)
-    changes: dict[str, Any] = {"features": as_features(parts["nodes"]["node"])}
-    if "labels" in parts:
-        changes |= {"labels": torch.from_numpy(parts["labels"]["node"])}
-        changes |= {"class_names": parts["class_names"]}
-    if "split" in parts:
-        changes["split"] = NodeSplit(*map(torch.from_numpy, parts["split"]["node"]))
-    graph = replace(replace(hypergraph, **changes).to_graph(), measurements=parts["measurements"])
-    return Dataset(graph, summary, edge_weight=hypergraph.weight)
+    parts, about = read_attributes({"node": table}, options, source)
+    graph = hypergraph.to_graph(**parts)
+    return Dataset(graph, edge_weight=hypergraph.weight, **about)

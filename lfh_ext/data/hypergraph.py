@@ -32,7 +32,7 @@ class NamedHypergraph:
         node_ids, edge_ids: [N] and [M], numbers or text.
         times: [M]; a date counts milliseconds from 1970.
         weight, node_weight, edge_weight: [nnz], [N] and [M].
-        features, labels, split, class_names: of the nodes, as in `Graph`.
+        features, labels, values, split, class_names: of the nodes, as in `Graph`.
         direction: [nnz]: 1 for a head, -1 for a tail, 0 for neither.
         origin: the source and its format.
         notices: what was guessed, or left unused.
@@ -57,11 +57,12 @@ class NamedHypergraph:
     metadata: dict[str, Any] = field(default_factory=dict)
     origin: str = "the hypergraph"
     notices: Sequence[str] = ()
+    values: Tensor | None = None
 
     def __post_init__(self) -> None:
         inc = self.incidence
         for count, names in (
-            (inc.num_nodes, ("node_ids", "node_weight", "features", "labels")),
+            (inc.num_nodes, ("node_ids", "node_weight", "features", "labels", "values")),
             (inc.num_edges, ("edge_ids", "edge_weight", "times")),
             (inc.nnz, ("weight", "direction")),
         ):
@@ -138,23 +139,28 @@ class NamedHypergraph:
         """Each hyperedge's members by name."""
         return [self.node_ids[group].tolist() for group in self.incidence.to_groups()]
 
-    def to_graph(self) -> Graph:
+    def to_graph(self, **parts: Any) -> Graph:
         """The star expansion: each hyperedge becomes a node without features, linked to its
-        members. Training on it uses the given hyperedges beside the learned ones."""
+        members. Training on it uses the given hyperedges beside the learned ones.
+
+        Args:
+            parts: for `Graph.from_types`, to say otherwise of the type "node".
+
+        Returns:
+            A graph of the types "node" and "hyperedge".
+        """
         inc = self.incidence
-        nodes = {"node": inc.num_nodes if self.features is None else self.features}
-        ids, edges = {"node": self.node_ids}, {}
+        own = {"labels": self.labels, "values": self.values, "split": self.split}
+        if parts.keys() & {"labels", "values"}:
+            own = {"split": self.split}
+        given = {name: {"node": part} for name, part in own.items() if part is not None}
+        features = inc.num_nodes if self.features is None else self.features
+        parts = {"nodes": {"node": features}, "class_names": self.class_names, **given, **parts}
+        parts |= {"ids": {"node": self.node_ids}, "edges": {}}
         if inc.num_edges:
-            nodes["hyperedge"], ids["hyperedge"] = inc.num_edges, self.edge_ids
-            edges["node", "member", "hyperedge"] = inc.hyperedge_index
-        return Graph.from_types(
-            nodes,
-            edges,
-            labels=None if self.labels is None else {"node": self.labels},
-            split=None if self.split is None else {"node": self.split},
-            ids=ids,
-            class_names=self.class_names,
-        )
+            parts["nodes"]["hyperedge"], parts["ids"]["hyperedge"] = inc.num_edges, self.edge_ids
+            parts["edges"]["node", "member", "hyperedge"] = inc.hyperedge_index
+        return Graph.from_types(**parts)
 
     def __repr__(self) -> str:
         inc = self.incidence

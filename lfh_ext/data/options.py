@@ -10,6 +10,7 @@ _CHOICES = {
     "date_order": ("dmy", "mdy"),
     "na_label": ("class", "missing"),
     "similar_labels": ("keep", "merge"),
+    "label_type": ("classes", "numbers"),
 }
 _SEVERAL = ("link", "text", "category", "ignore", "only")
 
@@ -48,9 +49,11 @@ class ReadOptions(FileOptions):
             column, and a list may hold several such.
         only: the only columns to read, beside those that other options name.
         source, target: where each row is an edge, its ends. They are two types of node.
-        time, weight: the edges' columns of times and of weights.
+        time: the column of times, of the labelled rows or of edges.
+        weight: the edges' column of weights.
         na_label: whether a label such as NA is a "class", or "missing".
         similar_labels: whether to "keep" or "merge" labels such as `yes` and `Yes.`.
+        label_type: whether labels are "classes" or "numbers"; by default fractions are numbers.
     """
 
     id: str | None = None
@@ -68,6 +71,7 @@ class ReadOptions(FileOptions):
     weight: str | None = None
     na_label: str | None = None
     similar_labels: str | None = None
+    label_type: str | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         for role in _SEVERAL:
@@ -84,8 +88,10 @@ class ReadOptions(FileOptions):
         )
 
     def of_columns(self) -> Self:
-        """The options that hold for any file of the same data, however that was saved."""
-        return replace(self, encoding=None, sheet=None, format=self.layout)
+        """The options that hold for any file of the same data, however that was saved. Times
+        only split the labels, so they are not asked for again."""
+        only = (*self.only, self.time) if self.only and self.time else self.only
+        return replace(self, encoding=None, sheet=None, format=self.layout, time=None, only=only)
 
     @property
     def layout(self) -> str | None:

@@ -14,6 +14,7 @@ from .. import kernels
 from .._indices import evenly
 from ..graph import Graph
 from ..graph.relations import Relation, Relations, Schema
+from ..graph.weights import WeightScale
 from ..incidence import Incidence
 from .components import principal_components
 from .inputs import Features, Inputs
@@ -124,13 +125,14 @@ class Encoder:
         self, inputs: Inputs, node_type: int, rows: Tensor, cut: Sequence[int]
     ) -> Inputs:
         """The inputs as if some rows of a type had no links of the relations `cut`."""
-        incidences, paths = [*inputs.relations.incidences], [*inputs.paths]
+        relations, paths = inputs.relations, [*inputs.paths]
+        incidences, weights = [*relations.incidences], [*relations.weights]
         for relation in cut:
-            index, shape = (
-                incidences[relation].hyperedge_index,
-                (incidences[relation].num_nodes, len(paths[node_type])),
-            )
-            incidences[relation] = Incidence(index[:, ~torch.isin(index[1], rows)], *shape)
+            inc, weight = incidences[relation], weights[relation]
+            index = inc.hyperedge_index
+            kept = ~torch.isin(index[1], rows)
+            incidences[relation] = Incidence(index[:, kept], inc.num_nodes, inc.num_edges)
+            weights[relation] = None if weight is None else weight[kept]
         own = paths[node_type][rows]
         *parts, for_degrees = own.split(self.block_widths(node_type), dim=1)
         for block, part in zip(self.blocks[node_type], parts, strict=True):
@@ -140,7 +142,7 @@ class Encoder:
             missing = self._degree_block(node_type, torch.zeros(len(is_cut)))
             for_degrees.copy_(missing.where(is_cut, for_degrees))
         paths[node_type] = paths[node_type].index_copy(0, rows, own)
-        relations = replace(inputs.relations, incidences=tuple(incidences))
+        relations = replace(relations, incidences=tuple(incidences), weights=tuple(weights))
         return self._inputs(relations, inputs.features, paths)
 
     def _without_dead_ends(self, graph: Graph, known: Sequence[Tensor]) -> Graph:
@@ -158,9 +160,7 @@ class Encoder:
         pairs = torch.cat([pairs, pairs.flip(0)], dim=1).unique(dim=1)
         suspects &= pairs[0].bincount(minlength=len(suspects)) <= _MOST_LINKS_OF_A_DEAD_END
         suspects[pairs[0, ~is_new[pairs[1]]]] = False
-        kept = ~suspects[ends].any(0)
-        edge_type = None if graph.edge_type is None else graph.edge_type[kept]
-        return replace(graph, edge_index=graph.edge_index[:, kept], edge_type=edge_type)
+        return graph.with_edges(~suspects[ends].any(0))
 
     def check(self, graph: Graph) -> None:
         found, expected = (
@@ -248,12 +248,14 @@ class Encoder:
             fitted = (torch.tensor(arrays[f"{place}.{name}"]) for name in ("projection", "mean"))
             return PathBlock(tuple(path), of_identities, unit_rows, *fitted)
 
-        num_types, kinds, mirrors = settings["schema"]
+        num_types, kinds, mirrors, *rest = settings["schema"]  # Format 1 has no scales of weights.
+        scales = tuple(scale and WeightScale(*scale) for scale in (rest[0] if rest else ()))
+        relations = tuple(Relation(*row) for row in kinds)
         types = range(num_types)
         return cls(
             settings["node_counts"],
             settings["num_features"],
-            Schema(num_types, tuple(Relation(*row) for row in kinds), tuple(map(tuple, mirrors))),
+            Schema(num_types, relations, tuple(map(tuple, mirrors)), scales),
             tuple(settings["focus"]),
             settings["reads_all"],
             settings["degree_weight"],

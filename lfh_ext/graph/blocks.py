@@ -136,6 +136,23 @@ def stacked_labels(labels: Mapping[str, Any], counts: Mapping[str, int]) -> Tens
     )
 
 
+def stacked_numbers(
+    what: str, given: Mapping[Any, Any] | None, counts: Mapping[Any, int]
+) -> Tensor | None:
+    """A number for each node of the types, or each edge of the relations; NaN for other ones."""
+    if not given:
+        return None
+    parts = {key: torch.full((n,), torch.nan, dtype=torch.float64) for key, n in counts.items()}
+    for key, part in given.items():
+        if key not in counts:
+            raise ValueError(f"{what} are given for {key}, which is none of {list(counts)}")
+        parts[key] = torch.as_tensor(part, dtype=torch.float64).cpu()
+        if parts[key].shape != (counts[key],):
+            shape = list(parts[key].shape)
+            raise ValueError(f"the {what} of {key} have shape {shape}; expected [{counts[key]}]")
+    return torch.cat(list(parts.values()))
+
+
 def class_matrix(nodes: np.ndarray, classes: np.ndarray, count: int, width: int) -> np.ndarray:
     """Labels from pairs, for `Graph`: [count], or [count, width] if a node has several."""
     labels = np.full(count, UNLABELLED)

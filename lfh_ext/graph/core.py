@@ -1,9 +1,9 @@
 """A heterogeneous graph: typed nodes, relations, features, labels and the user's ids."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate, combinations, compress
+from itertools import accumulate, chain, combinations, compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,6 +42,9 @@ class Graph:
         measurements: [F] which columns are numeric rather than words; by default inferred.
         class_names: the user's text for each class.
         edge_type_names: the name of each value of `edge_type`.
+        values: [N] a numeric label, or NaN for a node without one; in the place of `labels`.
+        times: [N] when each node came to be, or NaN; a date counts milliseconds from 1970.
+        edge_weight: [E] such as ratings or amounts, of any sign and unit; NaN for none.
     """
 
     node_counts: dict[str, int]
@@ -54,6 +57,9 @@ class Graph:
     measurements: Tensor | None = None
     class_names: tuple[str, ...] | None = None
     edge_type_names: tuple[str, ...] | None = None
+    values: Tensor | None = None
+    times: Tensor | None = None
+    edge_weight: Tensor | None = None
 
     @classmethod
     def from_types(
@@ -66,6 +72,9 @@ class Graph:
         ids: Mapping[str, Any] | None = None,
         measurements: Tensor | None = None,
         class_names: Sequence[str] | None = None,
+        values: Mapping[str, Any] | None = None,
+        times: Mapping[str, Any] | None = None,
+        edge_weight: Mapping[tuple[str, str, str], Any] | None = None,
     ) -> "Graph":
         """A graph from parts that each number the nodes of a type from 0.
 
@@ -73,7 +82,9 @@ class Graph:
             nodes: for each type its features [n, width], from torch, NumPy or scipy, dense or
                 sparse; or just n where it has none. Each type gets a block of columns of its own.
             edges: [2, E] for each (source type, relation, target type).
-            labels, split, ids: for the types that have them. A split is (train, val, test).
+            labels, values, times, split, ids: for the types that have them. A split is
+                (train, val, test).
+            edge_weight: [E] for the relations that have weights.
             measurements, class_names: as in the class.
 
         Returns:
@@ -81,9 +92,10 @@ class Graph:
         """
         counts = {name: blocks.count_of(name, part) for name, part in nodes.items()}
         ends = [end for source, _, target in edges for end in (source, target)]
-        for name in (*ends, *(labels or ()), *(split or ()), *(ids or ())):
+        for name in chain(ends, *filter(None, (labels, values, times, split, ids))):
             if name not in counts:
                 raise ValueError(f"there is no node type {name!r}; the types are {list(counts)}")
+        sizes = {key: len(index[0]) for key, index in edges.items()}
         return cls(
             counts,
             blocks.diagonal(list(nodes.values())),
@@ -94,6 +106,9 @@ class Graph:
             measurements,
             None if class_names is None else tuple(class_names),
             tuple(relation for _, relation, _ in edges),
+            blocks.stacked_numbers("values", values, counts),
+            blocks.stacked_numbers("times", times, counts),
+            blocks.stacked_numbers("weights", edge_weight, sizes),
         )
 
     def __post_init__(self) -> None:
@@ -108,7 +123,12 @@ class Graph:
             check_integers("edge_type", self.edge_type, (self.edge_index.shape[1],))
             if self.edge_type_names is not None and len(self.edge_type):
                 check_named("edge_type", self.edge_type.aminmax(), self.edge_type_names)
+        for name in ("values", "times", "edge_weight"):
+            if (given := getattr(self, name)) is not None:
+                object.__setattr__(self, name, self._as_numbers(name, given))
         if self.labels is not None:
+            if self.values is not None:
+                raise ValueError("a graph has `labels` or `values`, not both")
             self._check_labels(self.labels)
         if self.split is not None:
             self._check_split(self.split)
@@ -143,6 +163,8 @@ class Graph:
     @torch.inference_mode(False)
     def is_labelled(self) -> Tensor:
         """[N], on the labels' device."""
+        if self.values is not None:
+            return ~self.values.isnan()
         if self.labels is None:
             return torch.zeros(self.num_nodes, dtype=torch.bool)
         return (self.labels[:, 0] if self.is_multilabel else self.labels) != UNLABELLED
@@ -171,11 +193,41 @@ class Graph:
         names = self.class_names and tuple(compress(self.class_names, used.tolist()))
         return replace(self, labels=labels[:, used], class_names=names)
 
+    def with_edges(self, kept: Tensor) -> "Graph":
+        """Keep some of the edges, with their types and weights.
+
+        Args:
+            kept: [E] booleans, or the edges' places.
+
+        Returns:
+            A graph of the same nodes.
+        """
+        return self._with_each_edge(lambda part: part[..., kept.to(part.device)])
+
     def to(self, device: torch.device | str) -> "Graph":
-        """Moves features and edges. Labels, split and ids stay on the CPU."""
-        edge_type = None if self.edge_type is None else self.edge_type.to(device)
-        features, edge_index = self.features.to(device), self.edge_index.to(device)
-        return replace(self, features=features, edge_index=edge_index, edge_type=edge_type)
+        """Moves features and edges. Labels, times, split and ids stay on the CPU."""
+        return self._with_each_edge(lambda part: part.to(device), features=self.features.to(device))
+
+    def _with_each_edge(self, change: Callable[[Tensor], Tensor], **others: Any) -> "Graph":
+        for name in ("edge_index", "edge_type", "edge_weight"):
+            if (part := getattr(self, name)) is not None:
+                others[name] = change(part)
+        return replace(self, **others)
+
+    def _as_numbers(self, name: str, given: Any) -> Tensor:
+        """float64, finite or NaN."""
+        numbers = torch.as_tensor(given, dtype=torch.float64).detach()
+        owner = "edge" if name == "edge_weight" else "node"
+        count = self.edge_index.shape[1] if owner == "edge" else self.num_nodes
+        if numbers.shape != (count,):
+            raise ValueError(
+                f"{name} has shape {list(numbers.shape)}; expected [{count}], one for each {owner}"
+            )
+        if (infinite := numbers.isinf()).any():
+            place = infinite.nonzero()[0, 0]
+            where = int(place) if owner == "edge" else self.ids_of(place)
+            raise ValueError(f"{name} is infinite at {owner} {where}; for none, write NaN")
+        return numbers.to(self.edge_index.device if owner == "edge" else "cpu")
 
     def _check_features(self) -> None:
         features = self.features
@@ -219,7 +271,7 @@ class Graph:
             check_nodes(f"the {name} split", nodes, self.num_nodes)
             distinct, counts = nodes.unique(return_counts=True)
             self._refuse_any(distinct[counts > 1], f"is in the {name} split twice")
-            if name != "test" and self.labels is not None:
+            if name != "test" and (self.labels is not None or self.values is not None):
                 if not self.is_labelled.any():
                     raise ValueError(NO_LABELS)
                 bare = nodes[~self.is_labelled[nodes.long()]]

@@ -19,20 +19,22 @@ def sample_neighbourhood(
     them: up to `fanout` into each node, for each relation. `extra` nodes join without edges."""
     known, starts = relations.schema.kinds, relations.starts
     nodes = frontier = seeds
-    found = [[seeds.new_empty((2, 0))] for _ in known]
+    found = [[seeds.new_empty((3, 0))] for _ in known]
     for _ in range(hops):
         by_type, reached = relations.split(frontier), [seeds[:0]]
         for relation, inc, pairs in zip(known, relations.incidences, found, strict=True):
             members = sample_members(inc, by_type[relation.target], fanout)
-            pairs.append(torch.stack([members.nodes, by_type[relation.target][members.rows]]))
+            targets = by_type[relation.target][members.rows]
+            pairs.append(torch.stack([members.nodes, targets, members.positions]))
             reached.append(members.nodes + starts[relation.source])
         frontier, nodes = grown(nodes, torch.cat(reached))
     if extra is not None:
         nodes = grown(nodes, extra)[1]
-    by_type, incidences = relations.split(nodes), []
-    for relation, pairs in zip(known, found, strict=True):
+    by_type, incidences, weights = relations.split(nodes), [], []
+    for relation, weight, pairs in zip(known, relations.weights, found, strict=True):
         ends = by_type[relation.source], by_type[relation.target]
-        index = torch.stack([*map(places, ends, torch.cat(pairs, dim=1))])
-        incidences.append(Incidence(index, *map(len, ends)))
-    counts = tuple(map(len, by_type))
-    return nodes, Relations(relations.schema, counts, tuple(incidences), relations.degrees[nodes])
+        *index, positions = torch.cat(pairs, dim=1)
+        incidences.append(Incidence(torch.stack([*map(places, ends, index)]), *map(len, ends)))
+        weights.append(None if weight is None else weight[positions])
+    counts, degrees = tuple(map(len, by_type)), relations.degrees[nodes]
+    return nodes, Relations(relations.schema, counts, tuple(incidences), degrees, tuple(weights))

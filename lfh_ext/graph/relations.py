@@ -13,6 +13,7 @@ from torch import Tensor
 from ..incidence import Incidence
 from .core import Graph
 from .limits import MOST_RELATIONS, check_limit
+from .weights import WeightScale, are_unequal, summed
 
 
 class Relation(NamedTuple):
@@ -32,6 +33,11 @@ class Schema(NamedTuple):
     kinds: tuple[Relation, ...]
     mirrors: tuple[tuple[int, int], ...] = ()
     """(r, s) where relation s holds the reverse of each edge of r."""
+    scales: tuple[WeightScale | None, ...] = ()
+    """For each relation, if some have weights."""
+
+    def scale(self, relation: int) -> WeightScale | None:
+        return self.scales[relation] if self.scales else None
 
     def into(self, node_type: int) -> list[int]:
         return [
@@ -47,32 +53,51 @@ class Relations:
         incidences: for each relation, a hyperedge for each target, which holds its sources. Both
             are numbered within their types.
         whole_degrees: of a subgraph's nodes, in the graph that it was cut from.
+        weights: for each relation None, or each incidence's weight as given; NaN for none. Weights
+            that are all equal are none. A weighted edge that is repeated is one, with their sum.
     """
 
     schema: Schema
     counts: tuple[int, ...]
     incidences: tuple[Incidence, ...]
     whole_degrees: Tensor | None = None
+    weights: tuple[Tensor | None, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "weights", self.weights or (None,) * len(self.incidences))
 
     @classmethod
     def of(cls, graph: Graph, schema: Schema | None = None) -> "Relations":
         """Without a `schema`, the graph's relations, and the reverse of each that has a one-way
         edge. With one, its relations, whichever way round the graph gives their edges."""
         counts, pairs = graph.counts, dict(_edges_by_relation(graph))
-        if schema is None:
+        if is_new := schema is None:
             schema = _schema_of(pairs, counts)
         else:
             _conform(pairs, schema, counts)
-        none = graph.edge_index.new_empty((2, 0))
-        given = {
-            relation: Incidence(
-                pairs.get(relation, none), counts[relation.source], counts[relation.target]
-            )
-            for relation in schema.kinds
-            if not relation.implied
-        }
+        given, weights, none = {}, {}, graph.edge_index.new_empty((3, 0), dtype=torch.long)
+        for number, relation in enumerate(schema.kinds):
+            if relation.implied:
+                continue
+            edges = pairs.get(relation, none)
+            index, weight = edges[:2], None
+            if graph.edge_weight is not None:
+                weight = graph.edge_weight[edges[2]]
+            if schema.scale(number) or (is_new and weight is not None and are_unequal(weight)):
+                weight = (
+                    torch.full_like(index[0], torch.nan, dtype=torch.float64)
+                    if weight is None
+                    else weight
+                )
+                index, weights[relation] = summed(index, weight, max(counts))
+            given[relation] = Incidence(index, counts[relation.source], counts[relation.target])
+        held = [_reversed(k) if k.implied else k for k in schema.kinds]
+        if is_new and weights:
+            scales = {relation: WeightScale.fit(weight) for relation, weight in weights.items()}
+            schema = schema._replace(scales=tuple(map(scales.get, held)))
         incidences = (given[_reversed(k)].T if k.implied else given[k] for k in schema.kinds)
-        return cls(schema, tuple(counts), tuple(incidences))
+        used = (weights[k] if schema.scale(number) else None for number, k in enumerate(held))
+        return cls(schema, tuple(counts), tuple(incidences), weights=tuple(used))
 
     @property
     def starts(self) -> list[int]:
@@ -84,7 +109,9 @@ class Relations:
 
     def to(self, device: torch.device | str) -> "Relations":
         moved = tuple(inc.to(device) for inc in self.incidences)
-        return replace(self, incidences=moved, whole_degrees=self.degrees.to(device))
+        weights = tuple(None if weight is None else weight.to(device) for weight in self.weights)
+        degrees = self.degrees.to(device)
+        return replace(self, incidences=moved, whole_degrees=degrees, weights=weights)
 
     def split(self, nodes: Tensor) -> list[Tensor]:
         """Sorted node numbers, as each type's own numbers."""
@@ -140,6 +167,7 @@ def _reversed(relation: Relation) -> Relation:
 
 
 def _edges_by_relation(graph: Graph) -> Iterator[tuple[Relation, Tensor]]:
+    """Each relation's [2, E]. Where there are weights, a third row holds each edge's place."""
     index, types, names = graph.edge_index.long(), len(graph.counts), [0]
     codes = graph.node_type[index[0]] * types + graph.node_type[index[1]]
     if graph.edge_type is not None:
@@ -152,7 +180,10 @@ def _edges_by_relation(graph: Graph) -> Iterator[tuple[Relation, Tensor]]:
         name, ends = divmod(code, types**2)
         source, target = divmod(ends, types)
         firsts = index.new_tensor([[graph.starts[source]], [graph.starts[target]]])
-        yield Relation(source, target, names[name], False), index[:, codes == code] - firsts
+        edges = index[:, is_own := codes == code] - firsts
+        if graph.edge_weight is not None:
+            edges = torch.cat([edges, is_own.nonzero().T])
+        yield Relation(source, target, names[name], False), edges
 
 
 def _schema_of(pairs: dict[Relation, Tensor], counts: list[int]) -> Schema:
@@ -161,7 +192,7 @@ def _schema_of(pairs: dict[Relation, Tensor], counts: list[int]) -> Schema:
         # Its own type first, so that one which is its own reverse stays so.
         for other in sorted(pairs, key=lambda other: other.edge_type != relation.edge_type):
             is_opposite = other[:2] == (relation.target, relation.source)
-            if is_opposite and not _absent(index.flip(0), pairs[other], max(counts)).numel():
+            if is_opposite and not _absent(_flipped(index), pairs[other], max(counts)).numel():
                 mirrors[relation] = other
                 break
     relations = sorted(
@@ -187,9 +218,12 @@ def _conform(pairs: dict[Relation, Tensor], schema: Schema, counts: list[int]) -
     for relation, other in moves:
         if relation in pairs:
             held = pairs.get(other, pairs[relation][:, :0])
-            pairs[other] = torch.cat(
-                [held, _absent(pairs[relation].flip(0), held, max(counts))], dim=1
-            )
+            absent = _absent(_flipped(pairs[relation]), held, max(counts))
+            pairs[other] = torch.cat([held, absent], dim=1)
+
+
+def _flipped(edges: Tensor) -> Tensor:
+    return edges[[1, 0, 2][: len(edges)]]
 
 
 def _absent(edges: Tensor, among: Tensor, span: int) -> Tensor:

@@ -1,4 +1,4 @@
-"""The part of a saved model that is its graph. Labels and the split are left out."""
+"""The part of a saved model that is its graph. Labels, times and the split are left out."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,7 +15,8 @@ def graph_state(graph: Graph) -> tuple[dict[str, Any], dict[str, Any]]:
         "num_features": graph.features.shape[1],
         "edge_type_names": graph.edge_type_names,
     }
-    arrays = {name: getattr(graph, name) for name in ("edge_type", "ids", "measurements")}
+    plain = ("edge_type", "edge_weight", "ids", "measurements")
+    arrays = {name: getattr(graph, name) for name in plain}
     arrays["edge_index"], values = graph.edge_index.int(), graph.features
     if values.layout != torch.strided:
         entries = values.to_sparse_coo().coalesce()
@@ -40,4 +41,5 @@ def graph_from_state(settings: Mapping[str, Any], arrays: Mapping[str, np.ndarra
         ids=arrays.get("ids"),
         measurements=parts.get("measurements"),
         edge_type_names=names and tuple(names),
+        edge_weight=parts.get("edge_weight"),
     )

@@ -32,7 +32,7 @@ def test_types_get_their_own_rows_and_columns():
 def test_no_features_no_edges_and_several_labels():
     graph = Graph.from_types({"a": 3, "b": 1}, {}, labels={"a": [[0, 0], [-1, -1], [1, 1]]})
     assert graph.features.shape == (4, 0)
-    assert Relations.of(graph).schema == (2, (), ())
+    assert Relations.of(graph).schema == (2, (), (), ())
     assert graph.is_multilabel
     assert graph.is_labelled.tolist() == [True, False, True, False]
 

@@ -44,7 +44,7 @@ def read_graph(network: Any, options: ReadRequest) -> Dataset:
         )
         for node_type, listed in by_type.items()
     }
-    parts, summary = read_attributes(tables, options, _SOURCE)
+    parts, about = read_attributes(tables, options, _SOURCE)
     edges: dict[tuple[str, str, str], list[tuple[int, int, Any]]] = {}
     for source, target, data in network.edges(data=True):
         (first, i), (second, j) = places[source], places[target]
@@ -57,9 +57,9 @@ def read_graph(network: Any, options: ReadRequest) -> Dataset:
     graph = Graph.from_types(edges=indices, **parts)
     weights = [weight for listed in edges.values() for *_, weight in listed]
     if all(weight is None for weight in weights):
-        return Dataset(graph, summary)
+        return Dataset(graph, **about)
     filled = [1.0 if weight is None else weight for weight in weights]
-    return Dataset(graph, summary, edge_weight=torch.tensor(filled, dtype=torch.float64))
+    return Dataset(graph, edge_weight=torch.tensor(filled, dtype=torch.float64), **about)
 
 
 def read_hypergraph(network: Any) -> NamedHypergraph:

@@ -3,7 +3,8 @@
 import zipfile
 import zlib
 from collections import Counter
-from contextlib import nullcontext, suppress
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
@@ -20,7 +21,9 @@ from ...graph.blocks import as_features
 from ...graph.limits import MOST_TYPES, check_limit
 from ...incidence import Incidence
 from .._input import MOST_UNLISTED_NODES, faults_of, listed
+from ..dataset import Dataset
 from ..hypergraph import NamedHypergraph
+from ..label_types import labels_of_array
 from ..options import ReadRequest
 
 MOST_BYTES = 16 * 2**30
@@ -48,45 +51,48 @@ def read_npz(path: Location, labelled: bool = True) -> Graph:
         The graph, with row numbers as ids.
     """
     with faults_of(path):
-        arrays = _load(Path(path))
-        if labelled:
-            _require(arrays, "y")
-        else:
-            arrays = {name: array for name, array in arrays.items() if name not in ("y", *_SPLIT)}
-        if "hyperedge_index" in arrays and "edge_index" not in arrays:
-            return _hypergraph(arrays).to_graph()
-        return graph_of_arrays(arrays)
+        return read_graph(Path(path), ReadRequest(labelled=labelled)).graph
 
 
-def read_graph(path: Path, request: ReadRequest) -> Graph:
-    _note_unused(path, request)
-    return read_npz(path, request.labelled)
+def read_graph(path: Path, request: ReadRequest) -> Dataset:
+    replace(request, time=None if request.labelled else request.time).refuse_column_options(path)
+    arrays = _load(path, request)
+    if request.labelled:
+        _require(arrays, "y")
+    else:
+        arrays = {name: array for name, array in arrays.items() if name not in ("y", *_SPLIT)}
+    if "hyperedge_index" in arrays and "edge_index" not in arrays:
+        hypergraph = _hypergraph(arrays, request)
+        times = _node_times(arrays, hypergraph.incidence.num_nodes, request)
+        return Dataset(hypergraph.to_graph(times=None if times is None else {"node": times}))
+    return Dataset(graph_of_arrays(arrays, request))
 
 
 def read_groups(path: Path, request: ReadRequest) -> NamedHypergraph:
-    _note_unused(path, request)
-    return _hypergraph(_load(path))
+    arrays = _load(path, request)
+    is_fractional = "y" in arrays and arrays["y"].dtype.kind == "f" and (arrays["y"] % 1 > 0).any()
+    return _hypergraph(arrays, ReadRequest(label_type="numbers" if is_fractional else "classes"))
 
 
-def _note_unused(path: Path, request: ReadRequest) -> None:
-    with suppress(*_DAMAGE), nullcontext() if path.is_dir() else zipfile.ZipFile(path) as archive:
-        names = archive.namelist() if archive else [file.name for file in path.glob("*.npy")]
-        if unused := sorted({name.removesuffix(".npy") for name in names} - set(_WANTED)):
-            request.notices.append(f"arrays that are not used: {listed(unused)}")
+def _note_unused(names: Iterable[str], wanted: set[str], request: ReadRequest) -> None:
+    if unused := sorted(name.removesuffix(".npy") for name in set(names) - wanted):
+        request.notices.append(f"arrays that are not used: {listed(unused)}")
 
 
-def _load(path: Path) -> Arrays:
-    wanted = {f"{name}.npy" for name in _WANTED}
+def _load(path: Path, request: ReadRequest) -> Arrays:
+    wanted = {f"{name}.npy" for name in (*_WANTED, request.time or "time")}
     arrays: Arrays = {}
     size, place = 0, "the file is damaged, or is not an .npz archive"
     try:
         if path.is_dir():
+            _note_unused((file.name for file in path.glob("*.npy")), wanted, request)
             for file in (file for file in path.iterdir() if file.name in wanted):
                 place = f"array {file.stem} cannot be read"
                 # Copy on write: torch wants writable memory, and the file must stay as it is.
                 arrays[file.stem] = np.lib.format.open_memmap(file, mode="c")
             return arrays
         with zipfile.ZipFile(path) as archive:
+            _note_unused(archive.namelist(), wanted, request)
             members = [member for member in archive.infolist() if member.filename in wanted]
             size = sum(member.file_size for member in members)
             for member in members if size <= MOST_BYTES else []:
@@ -113,7 +119,8 @@ def _feature_names(arrays: Arrays) -> tuple[str, ...]:
     return ("x",) if "x" in arrays and "x_data" not in arrays else _FEATURES
 
 
-def graph_of_arrays(arrays: Arrays) -> Graph:
+def graph_of_arrays(arrays: Arrays, request: ReadRequest | None = None) -> Graph:
+    request = request or ReadRequest()
     _require(arrays, "edge_index")
     if not {"x", *_FEATURES} & set(arrays):
         sizes = [len(np.atleast_1d(arrays[name])) for name in ("node_type", "y") if name in arrays]
@@ -123,8 +130,10 @@ def graph_of_arrays(arrays: Arrays) -> Graph:
         arrays = arrays | {"x": np.zeros((count, 0), np.float32)}
     features = _features(arrays)
     num_nodes = features.shape[0]
-    labels = _labels(arrays, num_nodes) if "y" in arrays else None
     split = _split(arrays, num_nodes)
+    of_nodes: dict[str, Any] = _labels(arrays, num_nodes, split, request)
+    if (times := _node_times(arrays, num_nodes, request)) is not None:
+        of_nodes["times"] = times
     edge_index = _integers(arrays, "edge_index", (2, None))
     check_nodes("edge_index", edge_index, num_nodes)
     has_types = "edge_type" in arrays
@@ -138,22 +147,22 @@ def graph_of_arrays(arrays: Arrays) -> Graph:
     if (node_type.diff() < 0).any():  # Otherwise nothing moves, and a mapped file is not copied.
         numbers = rows.argsort()
         features, edge_index = features[rows.numpy()], numbers[edge_index]
-        labels = None if labels is None else labels[rows]
+        of_nodes = {name: part[rows] for name, part in of_nodes.items()}
         split = split and NodeSplit(*(numbers[part] for part in split))
     return Graph(
         _node_counts(arrays, node_type),
         as_features(features),
         edge_index,
         _integers(arrays, "edge_type", (edge_index.shape[1],)) if has_types else None,
-        labels,
-        split,
-        rows.numpy(),
+        split=split,
+        ids=rows.numpy(),
+        **of_nodes,
         class_names=_names(arrays, "class_names"),
         edge_type_names=_names(arrays, "edge_type_names"),
     )
 
 
-def _hypergraph(arrays: Arrays) -> NamedHypergraph:
+def _hypergraph(arrays: Arrays, request: ReadRequest) -> NamedHypergraph:
     _require(arrays, "hyperedge_index")
     nodes, edges = _integers(arrays, "hyperedge_index", (2, None))
     features = _features(arrays) if {"x", *_FEATURES} & set(arrays) else None
@@ -169,15 +178,16 @@ def _hypergraph(arrays: Arrays) -> NamedHypergraph:
         if times.dtype.kind not in "iuf" or times.ndim != 1 or len(times) <= last:
             raise ValueError(f"times has shape {list(times.shape)}; expected {last + 1} numbers")
         times = times[given.numpy()]
+    split = _split(arrays, count)
     return NamedHypergraph(
         Incidence(torch.stack([nodes, edges]), count, len(given)),
         np.arange(count),
         given.numpy(),
         times,
         features=None if features is None else as_features(features),
-        labels=_labels(arrays, count) if "y" in arrays else None,
-        split=_split(arrays, count),
+        split=split,
         class_names=_names(arrays, "class_names"),
+        **_labels(arrays, count, split, request),
     )
 
 
@@ -185,20 +195,50 @@ def _integers(arrays: Arrays, name: str, shape: tuple[int | None, ...]) -> Tenso
     """Whole numbers saved as floats count, as do the floats of `np.array([])`."""
     array = arrays[name]
     whole = array.dtype.kind == "f" and (abs(array) < 2**53).all() and (array % 1 == 0).all()
-    if array.dtype.kind not in ("iub" if name == "y" else "iu") and not whole:
+    if array.dtype.kind not in "iu" and not whole:
         raise ValueError(f"{name} holds {array.dtype} values; expected whole numbers")
     tensor = torch.from_numpy(np.require(array, np.int64, "W"))
     check_integers(name, tensor, shape)
     return tensor
 
 
-def _labels(arrays: Arrays, count: int) -> Tensor:
-    labels = _integers(arrays, "y", (count, None) if arrays["y"].ndim == 2 else (count,))
-    if labels.dim() == 1 or labels.shape[1] == 1:
-        return labels.flatten()
-    if not (labels == 1).any():
-        raise ValueError(f"y has shape {list(labels.shape)}, a column for each class, but no 1")
-    return labels
+def _labels(
+    arrays: Arrays, count: int, split: NodeSplit | None, request: ReadRequest
+) -> dict[str, Any]:
+    if (y := arrays.get("y")) is None:
+        return {}
+    if y.shape[:1] != (count,) or y.ndim > 2:
+        raise ValueError(f"y has shape {list(y.shape)}; expected [{count}] or [{count}, classes]")
+    found = labels_of_array(y, split, request)
+    if y.ndim == 2 and y.shape[1] != 1 and not (y == 1).any():
+        raise ValueError(f"y has shape {list(y.shape)}, a column for each class, but no 1")
+    return found
+
+
+def _node_times(arrays: Arrays, count: int, request: ReadRequest) -> Tensor | None:
+    """The array that `time=` names; or else `time`, unless a split is stored."""
+    name = request.time or "time"
+    if not request.time and (
+        np.shape(arrays.get(name)) != (count,) or "train_idx" in arrays or not request.labelled
+    ):
+        request.notices.extend(["the array 'time' is not used"] * (name in arrays))
+        return None
+    request.details.append(f"times in {name!r}")
+    return _numbers(arrays, name, count, "iufM")
+
+
+def _numbers(arrays: Arrays, name: str, count: int, types: str = "biuf") -> Tensor:
+    """A date counts milliseconds from 1970."""
+    _require(arrays, name)
+    array = arrays[name]
+    if array.dtype.kind not in types or array.shape != (count,):
+        raise ValueError(
+            f"{name} holds {array.dtype} values in the shape {list(array.shape)}; "
+            f"expected {count} numbers"
+        )
+    if array.dtype.kind == "M":
+        array = (array.astype("datetime64[ms]") - np.datetime64(0, "ms")) / np.timedelta64(1, "ms")
+    return torch.from_numpy(array.astype(np.float64))
 
 
 def _names(arrays: Arrays, name: str) -> tuple[str, ...] | None:

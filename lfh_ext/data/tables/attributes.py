@@ -28,13 +28,16 @@ def attribute_table(
 
 def read_attributes(
     tables: Mapping[str, Table], options: ReadRequest, source: str
-) -> tuple[dict[str, Any], list[tuple[str, str]]]:
-    """Arguments for `Graph.from_types`, and a summary of each attribute."""
-    for option in ("id", "link", "source", "target", "time", "weight"):
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Arguments for `Graph.from_types`, and for `Dataset`."""
+    for option in ("id", "link", "source", "target", "weight"):
         if getattr(options, option):
             raise ValueError(f"`{option}=` is for tables; {source} has its own ids and links")
     roles = roles_by_table(list(tables.values()), options, source)
     labelled = labelled_place(list(tables.values()), roles, tables)
+    if options.time and (labelled is None or not options.labelled):
+        raise ValueError(f"`time=` is for nodes that have a `label=`, and {source} has none")
+    about: dict[str, Any] = {}
     parts: dict[str, Any] = {
         "nodes": {},
         "ids": {node_type: t.rows for node_type, t in tables.items()},
@@ -46,12 +49,13 @@ def read_attributes(
         node_tables.append(NodeTable(node_type, None, (), rows.columns))
         prefix = f"{node_type}." if len(tables) > 1 else ""
         summary += [(prefix + name, how or "not used") for name, how in rows.summary.items()]
+        parts |= {name: {node_type: given} for name, given in rows.of_each_node().items()}
         if rows.labels:
-            parts |= {"labels": {node_type: rows.labels.values}, "class_names": rows.labels.names}
+            parts["class_names"], about["label_name"] = rows.labels.names, rows.label_name
         if rows.split:
             parts["split"] = {node_type: rows.split}
     checks.raise_any(options)
-    return parts | {"measurements": numeric_columns(node_tables)}, summary
+    return parts | {"measurements": numeric_columns(node_tables)}, about | {"columns": summary}
 
 
 def _value(value: Any) -> Any:

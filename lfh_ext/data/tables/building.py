@@ -39,9 +39,9 @@ def build(
     request: ReadRequest,
     edge_lists: Sequence[EdgeList] = (),
 ) -> Dataset:
-    _check_edge_columns(edges.values(), request, nodes.values())
     tables, parts, checks = list(nodes.values()), Assembly(), ColumnChecks()
     labelled, separators = labelled_place(tables, roles, nodes), default_separators(request)
+    _check_edge_columns(edges.values(), request, tables, labelled is not None and request.labelled)
     read: list[tuple[NodeTable, Table, NodeData, np.ndarray]] = []
     for place, (name, table) in enumerate(nodes.items()):
         marks = {}
@@ -79,38 +79,42 @@ def build(
     if edge_lists and (labelled is None or not request.labelled):
         decided["edge_list"] = largest = max(edge_lists, key=lambda one: len(edges[one.relation]))
         main_type, rows, table = largest.types[0], None, edges[largest.relation]
+        label_name = None
     else:
         main, table, data, numbers = read[labelled or 0]
+        label_name = data.label_name
         main_type, rows = main.type, torch.from_numpy(parts.starts[main.type] + numbers)
         others |= _labels_and_split(data, rows.numpy(), sum(map(len, parts.ids.values())))
         decided["label_separators"] = data.labels.separators if data.labels else ()
     decided["has_header"] = table.has_header
     encoding = TableEncoding(node_tables, main_type, list(parts.edges), separators, **decided)
-    return Dataset(parts.graph(**others), summary, encoding, rows, **edge_values(added, parts))
+    graph, of_edges = parts.graph(**others), edge_values(added, parts)
+    return Dataset(graph, summary, encoding, rows, label_name=label_name, **of_edges)
 
 
 def _check_edge_columns(
-    edges: Collection[Table], request: ReadRequest, nodes: Collection[Table]
+    edges: Collection[Table], request: ReadRequest, nodes: Collection[Table], has_labels: bool
 ) -> None:
-    for option in ("source", "target", "time", "weight"):
+    for option in ("source", "target", "weight", *["time"] * (not has_labels)):
         name = getattr(request, option)
         if name is not None and not any(table.find(name) for table in edges):
             if edges:
                 next(iter(edges)).require(name)
+            others = ", or that have a `label=`" * (option == "time" and request.labelled)
             raise ValueError(
-                f"{next(iter(nodes)).source}: `{option}=` is for rows that are edges; name both "
-                "their ends with `source=` and `target=`"
+                f"{next(iter(nodes)).source}: `{option}=` is for rows that are edges{others}; name "
+                "both ends of edges with `source=` and `target=`"
             )
 
 
 def _labels_and_split(data: NodeData, rows: np.ndarray, count: int) -> dict[str, Any]:
     """As `Graph` takes them. `rows` holds each row's node."""
-    found: dict[str, Any] = {}
-    if data.labels:
-        values = data.labels.values
-        labels = np.full((count, *values.shape[1:]), UNLABELLED, values.dtype)
-        labels[rows] = values
-        found = {"labels": torch.from_numpy(labels), "class_names": data.labels.names}
+    found: dict[str, Any] = {"class_names": data.labels and data.labels.names}
+    for name, given in data.of_each_node().items():
+        none = UNLABELLED if name == "labels" else np.nan
+        placed = np.full((count, *given.shape[1:]), none, given.dtype)
+        placed[rows] = given
+        found[name] = torch.from_numpy(placed)
     if data.split:
         found["split"] = NodeSplit(*(torch.from_numpy(np.sort(rows[p])) for p in data.split))
     return found

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,20 @@ class TableEncoding:
             for value in column.values
             or (["", "empty"] if column.marks_gaps else ["", *map(str, range(1, column.width))])
         ]
+
+    def feature_columns(self, node_type: str) -> dict[str, range]:
+        """Where each column of a type's table is in the graph's features.
+
+        Args:
+            node_type: the type's name.
+
+        Returns:
+            A range of feature columns for each column's name; nothing for a type without a table.
+        """
+        columns = [(table.type, column) for table in self.tables for column in table.columns]
+        spans = pairwise(accumulate((column.width for _, column in columns), initial=0))
+        pairs = zip(columns, spans, strict=True)
+        return {column.name: range(*span) for (owner, column), span in pairs if owner == node_type}
 
     def to_store(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """Settings and arrays for `store.save`. Each array's name starts with `table.`."""

@@ -54,7 +54,7 @@ class NodeTable:
         if not (filled := table.is_filled(name)).all():
             raise table.fault(name, filled.argmin(), "is no id; every row needs one")
         numbers = parts.add(self.type, table.text(name), are_distinct=True)
-        if np.bincount(numbers).max() > 1:
+        if np.bincount(numbers - numbers.min()).max() > 1:
             _, firsts, codes = np.unique(numbers, return_index=True, return_inverse=True)
             place = (firsts[codes] != np.arange(len(table))).argmax()
             first = table.rows[firsts[codes[place]]]

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 from .._input import listed
 from ..options import ReadOptions, ReadRequest
 from .columns.checks import ColumnChecks
+from .columns.dates import read_times
 from .columns.features import Column, joined, read_column
 from .columns.labels import Labels, holds_a_split, holds_display_names, read_labels, read_split
 from .table import Table, column_key, no_such_column
@@ -88,7 +89,8 @@ def roles_by_table(tables: Sequence[Table], options: ReadRequest, source: str) -
 def with_only(table: Table, roles: Roles) -> Roles:
     """With the columns that `only=` leaves out."""
     given = table.request.only
-    kept = {table.find(name) for one in given for name in (one, *one.split(","))}
+    named = (*given, *filter(None, [table.request.time]))
+    kept = {table.find(name) for one in named for name in (one, *one.split(","))}
     return {name: ["left out"] for name in table.columns if given and name not in kept} | roles
 
 
@@ -122,6 +124,15 @@ class NodeData:
     summary: dict[str, str] = field(default_factory=dict)
     labels: Labels | None = None
     split: list[np.ndarray] | None = None
+    times: np.ndarray | None = None
+    label_name: str | None = None
+
+    def of_each_node(self) -> dict[str, np.ndarray]:
+        """The labels and times, under `Graph`'s names for them."""
+        found = {} if self.times is None else {"times": self.times}
+        if self.labels:
+            found["values" if self.labels.names is None else "labels"] = self.labels.values
+        return found
 
 
 def read_node_data(table: Table, roles: Roles, is_labelled: bool, checks: ColumnChecks) -> NodeData:
@@ -151,8 +162,23 @@ def read_node_data(table: Table, roles: Roles, is_labelled: bool, checks: Column
     if label and is_labelled:
         # Where labels are not needed, their faults are dropped.
         with (checks if table.request.labelled else ColumnChecks()).of(table):
-            labels = read_labels(table, label)
+            labels = read_labels(table, label, split)
             if split:
                 data.split, data.summary[split] = read_split(table, split, labels.is_given)
             data.labels, data.summary[label] = labels, labels.summary
+            data.label_name = label
+        if (time := table.request.time) and table.request.labelled:
+            with checks.of(table):
+                _add_times(data, table, table.require(time), label)
     return data
+
+
+def _add_times(data: NodeData, table: Table, name: str, label: str) -> None:
+    if name == label:
+        raise ValueError(f"{table.source}: column {name!r} is given as `label=` and as `time=`")
+    data.times = read_times(table, name, None).astype(float)
+    if (missing := np.isnan(data.times)).all():
+        raise ValueError(f"{table.source}: column {name!r} is empty, so no row has a time")
+    first, last = (table.text(name)[int(f(data.times))] for f in (np.nanargmin, np.nanargmax))
+    how = f"time, from {first} to {last}" + f", {missing.sum():,} empty" * bool(missing.any())
+    data.summary[name] = "; as a feature: ".join(filter(None, (how, data.summary[name])))

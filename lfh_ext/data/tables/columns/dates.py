@@ -28,6 +28,7 @@ _FORMS = (
 )
 DATE = f"{_WEEKDAY}({'|'.join(_FORMS)}){_CLOCK}"
 """What counts as a date. pandas alone would take `3`, `now` and `may` for dates too."""
+_PERIOD = r"(?i)^(?P<year>\d{4})(?P<unit>[-/m]|[- ]?[qw])(?P<number>\d\d?)$"
 _PAIR = r"^(?P<first>\d{1,2})[-/](?P<then>\d{1,2})[-/](?P<year>\d{4})"
 
 
@@ -82,19 +83,36 @@ def read_dates(
     return stamps, day_first
 
 
-def read_times(table: Table, name: str, owner: str = "group") -> np.ndarray:
-    """Numbers as they are, and dates as milliseconds from 1970. int64 where all are whole."""
+def read_times(table: Table, name: str, owner: str | None = "group") -> np.ndarray:
+    """Numbers as they are, and dates as milliseconds from 1970. int64 where all are whole.
+    Without an `owner`, which needs a time, an empty cell is NaN."""
     if holds_dates(table, name):
         times = read_dates(table, name)[0]
+    elif len(sample := sample_of(table.columns[name])) and _cells.matches(sample, _PERIOD).all():
+        times = _starts_of_periods(table, name)
     else:
         if _cells.matches(table.text(name)[:100], r"^-?\d+$").all():
             with suppress(pa.ArrowInvalid):  # Nanoseconds have more digits than a float.
                 return _cells.numpy_of(table.text(name).cast(pa.int64()))
         times = read_numbers(table, name, " or a date")[0]
-    if (missing := np.isnan(times)).any():
+    if owner and (missing := np.isnan(times)).any():
         raise table.fault(name, missing.argmax(), f"is no time; every {owner} needs one")
     is_whole = (times == np.floor(times)).all() and abs(times).max() < 2**63
     return times.astype(np.int64) if is_whole else times
+
+
+def _starts_of_periods(table: Table, name: str) -> np.ndarray:
+    """Of months, quarters or weeks, as in 2024-01, 2024Q1 and 2024-W05."""
+    cells = table.text(name)
+    year, unit, number = pc.extract_regex(cells, _PERIOD).flatten()
+    years, steps = (_cells.numpy_of(p.cast(pa.int64()).fill_null(0)) for p in (year, number))
+    is_quarter, is_week = (_cells.matches(unit.fill_null(""), mark) for mark in ("[qQ]", "[wW]"))
+    is_read = (steps >= ~is_week) & (steps <= np.select([is_quarter, is_week], [4, 53], 12))
+    if (bad := ~is_read & ~is_missing(cells)).any():
+        raise table.fault(name, bad.argmax(), "is not a month, a quarter or a week")
+    months = 12 * (years - 1970) + (steps - 1) * np.select([is_quarter, is_week], [3, 0], 1)
+    starts = months.astype("datetime64[M]").astype("datetime64[ms]").astype(np.int64)
+    return np.where(is_read, starts + 7 * DAY * (steps - 1) * is_week, np.nan)
 
 
 def _with_full_years(cells: pa.Array) -> pa.Array:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,6 +68,10 @@ class Column:
     def numeric_flags(self) -> list[bool]:
         return [self.is_measurement] * (self.width - self.marks_gaps) + [False] * self.marks_gaps
 
+    @cached_property
+    def _lookup(self) -> _cells.Lookup:
+        return _cells.Lookup(pa.array(self.values, _cells.TEXT))
+
     def encode(self, table: Table, separators: Sequence[str]) -> csr_array:
         """Words and categories that training did not see are left out."""
         name = table.require(self.name)
@@ -82,7 +87,7 @@ class Column:
         if self.kind == "vector":
             return _vectors(table, name, self.width)
         counts, values = _counted(table, name, self.kind, self.separators or separators, self.whole)
-        places = _cells.places_in(values, pa.array(self.values, _cells.TEXT))
+        places = self._lookup.places(values)
         known = np.flatnonzero(places >= 0)
         return counts @ count_matrix(known, places[known], (len(values), self.width))
 

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from ....graph.limits import MOST_CLASSES
 from ... import _cells
 from ..table import Table
 from .lists import separators_for
+from .numeric import holds_numbers
+from .numeric_labels import read_numeric_labels
 
 _NA = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "?")
 _RARE_SPELLING = 0.25
@@ -26,15 +29,20 @@ _PARTS = {"": -1, "train": 0, "training": 0, "test": 2, "testing": 2} | dict.fro
 class Labels(NamedTuple):
     values: np.ndarray
     """[rows], or [rows, classes] where some row has several."""
-    names: tuple[str, ...]
+    names: tuple[str, ...] | None
+    """Of the classes; None where the labels are numbers."""
     is_given: np.ndarray
     separators: tuple[str, ...]
 
     @property
     def summary(self) -> str:
-        several = ", several in a row" if self.values.ndim == 2 else ""
+        if self.names is None:
+            least, most = np.nanmin(self.values), np.nanmax(self.values)
+            read_as = f"numbers from {least:,.10g} to {most:,.10g}"
+        else:
+            read_as = f"{len(self.names):,} classes{', several in a row' * (self.values.ndim == 2)}"
         return (
-            f"label, {len(self.names):,} classes{several}; {self.is_given.sum():,} rows have one, "
+            f"label, {read_as}; {self.is_given.sum():,} rows have one, "
             f"{(~self.is_given).sum():,} are to predict"
         )
 
@@ -42,15 +50,28 @@ class Labels(NamedTuple):
 def holds_display_names(table: Table, name: str) -> bool:
     """Gephi, GraphML and HIF call a node's name its label."""
     given = table.text(name).filter(table.is_filled(name))[:5000]
-    are_amounts = _cells.matches(given, r"^-?\d*\.\d*[1-9]").any()
-    are_lists = _cells.matches(given, "[;|]").sum() > len(given) / 2
-    is_unique = len(given) >= _FEWEST_DISPLAY_NAMES and len(given.unique()) > 0.9 * len(given)
-    return is_unique and not are_amounts and not are_lists
+    if len(given) < _FEWEST_DISPLAY_NAMES or len(given.unique()) <= 0.9 * len(given):
+        return False
+    if not holds_numbers(table, name):
+        return 2 * _cells.matches(given, "[;|]").sum() <= len(given)
+    # Numbers are amounts, unless they repeat the ids or count the rows.
+    key = table.find("id")
+    ids = table.text(key) if key else pa.array(map(str, table.rows[:5000]), _cells.TEXT)
+    counts = pa.array(map(str, range(len(table) + 1)), _cells.TEXT)
+    are_names = any((_cells.places_in(given, names) >= 0).all() for names in (ids, counts))
+    return are_names and table.request.label_type != "numbers"
 
 
-def read_labels(table: Table, name: str) -> Labels:
-    separators = tuple(mark for mark in separators_for(table, name, "label") if mark != " ")
-    rows, found = table.values(table.require(name), separators)
+def read_labels(table: Table, name: str, split: str | None) -> Labels:
+    """Where a column holds a `split`, its training and validation rows alone decide how."""
+    deciding = np.isin(split_parts(table, split), (0, 1)) if split else np.zeros(len(table), bool)
+    if not (deciding & table.is_filled(table.require(name))).any():
+        deciding = np.ones(len(table), bool)
+    if (values := read_numeric_labels(table, name, deciding)) is not None:
+        return Labels(values, None, ~np.isnan(values), ())
+    known = replace(table, columns={name: table.columns[name]}).where(deciding)
+    separators = tuple(mark for mark in separators_for(known, name, "label") if mark != " ")
+    rows, found = table.values(name, separators)
     names, classes = _cells.sorted_codes(found)
     spellings = names.to_pylist()
     questions: list[str] = []
@@ -60,7 +81,8 @@ def read_labels(table: Table, name: str) -> Labels:
     if questions:
         raise ValueError(". ".join(questions).replace(f". {table.source}: ", ". "))
     texts = pa.array(spellings, _cells.TEXT)
-    texts = _cells.without_zero_fractions(texts) if _cells.are_whole(texts) else texts
+    if _cells.are_whole(texts.filter(np.bincount(classes, deciding[rows], len(texts)) > 0)):
+        texts = _cells.without_zero_fractions(texts)
     if texts != names:
         kept = _cells.is_filled(texts)[classes]
         names, classes = _cells.sorted_codes(texts.take(classes[kept]))

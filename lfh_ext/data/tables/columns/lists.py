@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 
+import pyarrow as pa
+
 from ... import _cells
 from ...options import ReadOptions
 from ..table import Table, column_key
@@ -19,14 +21,24 @@ def default_separators(options: ReadOptions) -> tuple[str, ...]:
     return (given[None],) if None in given else USUAL_SEPARATORS
 
 
+def given_separator(table: Table, name: str) -> str | None:
+    given = {key and column_key(key): mark for key, mark in table.request.separators().items()}
+    return given.get(column_key(name)) or given.get(None)
+
+
+def may_be_lists(labels: pa.Array) -> bool:
+    """Whether commas may part these labels."""
+    cells = labels.unique().to_pylist()
+    return _verdict([cell.split(",") for cell in cells], ",", "label") == "unsure"
+
+
 def separators_for(table: Table, name: str, role: str) -> tuple[str, ...]:
     """What splits the cells of a "link", "member", "label" or "feature" column.
 
     A comma may belong to a name, as in "Lee, A.". It is taken for a separator only where the
     same values stand now first and now later in the cells; other doubtful cases raise an error.
     """
-    given = {key and column_key(key): mark for key, mark in table.request.separators().items()}
-    chosen = given.get(column_key(name)) or given.get(None)
+    chosen = given_separator(table, name)
     marks = (chosen,) if chosen else USUAL_SEPARATORS
     if table.columns[name].type != _cells.TEXT:
         return marks

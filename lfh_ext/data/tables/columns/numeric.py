@@ -64,11 +64,16 @@ def holds_numbers(table: Table, name: str) -> bool:
     if cells.type != _cells.TEXT:
         return not pa.types.is_nested(cells.type)
     sample = sample_of(cells)
-    if len(sample) and _cells.matches(sample, _PLAIN).all():
-        return True
-    sample = _undecorated(sample)
-    fits = np.logical_or(*(_cells.matches(sample, form) for form in _BY_DECIMAL_MARK.values()))
-    return 2 * fits.sum() > len(sample)
+    return 2 * are_numbers(sample).sum() > len(sample)
+
+
+def are_numbers(cells: pa.Array) -> np.ndarray:
+    """Which cells of text are numbers, with either decimal mark."""
+    found = _cells.matches(cells, _PLAIN)
+    if not found.all():
+        others = _undecorated(cells.filter(~found))
+        found[~found] = _cells.matches(others, "|".join(_BY_DECIMAL_MARK.values()))
+    return found
 
 
 def read_numbers(
@@ -87,7 +92,10 @@ def read_numbers(
 
 def check_sizes(table: Table, name: str, values: np.ndarray) -> None:
     """Programs write the largest float for "no data". `values` is [rows] or [rows, width]."""
-    if not max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None)) > 1e38:
+    if (
+        not max(np.fmax.reduce(values, None, initial=0), -np.fmin.reduce(values, None, initial=0))
+        > 1e38
+    ):
         return
     sizes = abs(values.reshape(len(table), -1))
     if (bad := ((sizes > _LARGEST) | np.isclose(sizes, _LARGEST_FLOAT32, 2e-3)).any(1)).any():
@@ -103,7 +111,7 @@ def _parsed(
     missing = is_missing(cells)
     given = pc.if_else(missing, None, cells) if missing.any() else cells
     sample, chosen = sample_of(cells), _MARKS.get(table.request.decimal or "")
-    likely = chosen or _mark_of_file(table)
+    likely = chosen or mark_of_file(table)
     could_be_thousands = "," in (chosen, saved_mark) or (
         (table.delimiter == ";" or likely == ",") and _cells.matches(sample, r"\.\d{3}$").any()
     )
@@ -140,7 +148,7 @@ def _parsed(
     return _floats(pc.replace_substring(bare, ",", ".")), told
 
 
-def _mark_of_file(table: Table) -> str | None:
+def mark_of_file(table: Table) -> str | None:
     """The decimal mark of most of the table's numbers that can be read one way only."""
     if "decimal mark" not in table.cache:
         texts = [c for c in table.columns.values() if c.type == _cells.TEXT][:_SAMPLE]
