@@ -18,7 +18,7 @@ from ..graph.weights import WeightScale
 from ..incidence import Incidence
 from .components import principal_components
 from .inputs import Features, Inputs
-from .paths import Path, PathBlock, end_of, paths_into
+from .paths import CentredPath, Path, PathBlock, centred_paths, end_of, paths_into
 from .scaling import ColumnScales
 
 HALF_PRECISION_FROM = 2**26
@@ -232,7 +232,10 @@ class Encoder:
         """Settings for JSON, and arrays."""
         plain = ("node_counts", "num_features", "schema", "focus", "reads_all", "degree_weight")
         settings = {name: getattr(self, name) for name in (*plain, "masked")}
-        settings["blocks"] = [[block[:3] for block in blocks] for blocks in self.blocks]
+        settings["blocks"] = [
+            [(*block[:3], isinstance(block.path, CentredPath)) for block in blocks]
+            for blocks in self.blocks
+        ]
         arrays = {"content": self.content.numpy()}
         for node_type, scales in enumerate(self.scales):
             arrays |= {f"{node_type}.{name}": value for name, value in scales._asdict().items()}
@@ -244,9 +247,13 @@ class Encoder:
 
     @classmethod
     def from_state(cls, settings: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> "Encoder":
-        def block(place: str, path: list[int], of_identities: bool, unit_rows: bool) -> PathBlock:
+        def block(
+            place: str, path: list[int], of_identities: bool, unit_rows: bool, centred: bool = False
+        ) -> PathBlock:
             fitted = (torch.tensor(arrays[f"{place}.{name}"]) for name in ("projection", "mean"))
-            return PathBlock(tuple(path), of_identities, unit_rows, *fitted)
+            return PathBlock(
+                (CentredPath if centred else tuple)(path), of_identities, unit_rows, *fitted
+            )
 
         num_types, kinds, mirrors, *rest = settings["schema"]  # Format 1 has no scales of weights.
         scales = tuple(scale and WeightScale(*scale) for scale in (rest[0] if rest else ()))
@@ -279,7 +286,8 @@ def _fit_blocks(
     masked: bool,
 ) -> tuple[PathBlock, ...]:
     blocks = []
-    for path in paths:
+    centred = centred_paths(relations.schema, paths)
+    for path in (*paths, *centred):
         end = end_of(relations.schema, node_type, path)
         if features[end].shape[1]:
             blocks.append(
@@ -287,6 +295,7 @@ def _fit_blocks(
             )
         if path:
             blocks.append(PathBlock.fit(relations, path, None, True, masked))
+    blocks += [PathBlock.of_mean_score(relations, path) for path in centred if len(path) == 1]
     return tuple(block for block in blocks if len(block.mean))
 
 

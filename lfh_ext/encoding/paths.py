@@ -21,6 +21,13 @@ Path = tuple[int, ...]
 """Relations, from the one into the start outwards."""
 
 
+class CentredPath(tuple[int, ...]):
+    """A `Path` on which a link counts by its weight's standard score, so that a low rating is
+    evidence against. On a plain path it is weak evidence for."""
+
+    __slots__ = ()
+
+
 def paths_into(schema: Schema, start: int, hops: int) -> list[Path]:
     """Shortest first, and of equal ones those that return to the start's type."""
     found: list[Path] = [()]
@@ -36,6 +43,15 @@ def paths_into(schema: Schema, start: int, hops: int) -> list[Path]:
     return found
 
 
+def centred_paths(schema: Schema, paths: Sequence[Path]) -> list[Path]:
+    """Those of up to two hops whose first hop alone has weights, as `CentredPath`s."""
+    return [
+        CentredPath(path)
+        for path in paths
+        if 0 < len(path) <= 2 and schema.scale(path[0]) and not any(map(schema.scale, path[1:]))
+    ]
+
+
 def end_of(schema: Schema, start: int, path: Sequence[int]) -> int:
     return schema.kinds[path[-1]].source if path else start
 
@@ -43,7 +59,11 @@ def end_of(schema: Schema, start: int, path: Sequence[int]) -> int:
 def along(relations: Relations, path: Sequence[int], x: Tensor) -> Tensor:
     """From rows of the path's far end to their means at its start."""
     for relation in reversed(path):
-        x = kernels.aggregate(x, relations.incidences[relation])
+        inc = relations.incidences[relation]
+        if (shares := relations.shares(relation, isinstance(path, CentredPath))) is None:
+            x = kernels.aggregate(x, inc)
+        else:
+            x = kernels.aggregate(x, inc, shares.to(x.dtype), "sum")
     return x
 
 
@@ -51,7 +71,9 @@ def _against(relations: Relations, path: Sequence[int], x: Tensor) -> Tensor:
     """The transpose of `along`."""
     for relation in path:
         inc = relations.incidences[relation]
-        x = kernels.aggregate(x / inc.edge_degrees().clamp(min=1)[:, None], inc.T, reduce="sum")
+        if (shares := relations.shares(relation, isinstance(path, CentredPath))) is None:
+            x = x / inc.edge_degrees().clamp(min=1)[:, None]
+        x = kernels.aggregate(x, inc.T, shares, "sum")
     return x
 
 
@@ -92,12 +114,28 @@ class PathBlock(NamedTuple):
         if unit_rows:
             projection *= spreads  # In text, the leading components are the topics.
         rows = forward(projection)
+        if isinstance(path, CentredPath):
+            return cls._of_centred(path, features is None, unit_rows, projection, rows)
         reach = torch.ones(len(rows), 1)
         if masked and path:
             reach = along(relations, path, torch.ones(relations.incidences[path[-1]].num_nodes, 1))
         mean = rows.mean(0) / reach.mean()
         length = (rows.addcmul_(reach, mean, value=-1).square().sum(1).mean() / reach.mean()).sqrt()
         return cls(path, features is None, unit_rows, projection / length, mean / length)
+
+    @classmethod
+    def of_mean_score(cls, relations: Relations, path: Path) -> "PathBlock":
+        """One feature: how heavy a node's links are, along a `CentredPath`."""
+        ones = torch.ones(relations.incidences[path[-1]].num_nodes, 1)
+        return cls._of_centred(path, True, False, ones, along(relations, path, ones))
+
+    @classmethod
+    def _of_centred(
+        cls, path: Path, of_identities: bool, unit_rows: bool, projection: Tensor, rows: Tensor
+    ) -> "PathBlock":
+        """Its scores have the mean 0 already."""
+        length = (rows.square().sum() / rows.any(1).sum().clamp(min=1)).sqrt().clamp(min=1e-4)
+        return cls(path, of_identities, unit_rows, projection / length, torch.zeros(rows.shape[1]))
 
     @property
     def weight(self) -> float:

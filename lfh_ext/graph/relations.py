@@ -75,20 +75,14 @@ class Relations:
             schema = _schema_of(pairs, counts)
         else:
             _conform(pairs, schema, counts)
+        _lend_weights(pairs, schema, graph)
         given, weights, none = {}, {}, graph.edge_index.new_empty((3, 0), dtype=torch.long)
         for number, relation in enumerate(schema.kinds):
             if relation.implied:
                 continue
             edges = pairs.get(relation, none)
-            index, weight = edges[:2], None
-            if graph.edge_weight is not None:
-                weight = graph.edge_weight[edges[2]]
-            if schema.scale(number) or (is_new and weight is not None and are_unequal(weight)):
-                weight = (
-                    torch.full_like(index[0], torch.nan, dtype=torch.float64)
-                    if weight is None
-                    else weight
-                )
+            index, weight = edges[:2], _weights_of(edges, graph)
+            if are_unequal(weight) if is_new else schema.scale(number):
                 index, weights[relation] = summed(index, weight, max(counts))
             given[relation] = Incidence(index, counts[relation.source], counts[relation.target])
         held = [_reversed(k) if k.implied else k for k in schema.kinds]
@@ -112,6 +106,28 @@ class Relations:
         weights = tuple(None if weight is None else weight.to(device) for weight in self.weights)
         degrees = self.degrees.to(device)
         return replace(self, incidences=moved, whole_degrees=degrees, weights=weights)
+
+    def shares(self, relation: int, centred: bool = False) -> Tensor | None:
+        """What each incidence counts for at its target; None for a relation without weights.
+
+        Args:
+            relation: its number.
+            centred: give the weight's standard score over the target's degree. Otherwise a
+                target's shares are positive, and add up to 1.
+        """
+        scale, weights = self.schema.scale(relation), self.weights[relation]
+        if scale is None or weights is None:
+            return None
+        if (relation, centred) not in self._shares:
+            inc = self.incidences[relation]
+            parts = scale.scores(weights) if centred else scale.strengths(weights)
+            totals = inc.edge_degrees(None if centred else parts)
+            self._shares[relation, centred] = parts / totals[inc.hyperedge_index[1]]
+        return self._shares[relation, centred]
+
+    @cached_property
+    def _shares(self) -> dict[tuple[int, bool], Tensor]:
+        return {}
 
     def split(self, nodes: Tensor) -> list[Tensor]:
         """Sorted node numbers, as each type's own numbers."""
@@ -184,6 +200,22 @@ def _edges_by_relation(graph: Graph) -> Iterator[tuple[Relation, Tensor]]:
         if graph.edge_weight is not None:
             edges = torch.cat([edges, is_own.nonzero().T])
         yield Relation(source, target, names[name], False), edges
+
+
+def _weights_of(edges: Tensor, graph: Graph) -> Tensor:
+    if graph.edge_weight is None:
+        return torch.full((1,), torch.nan, device=edges.device).expand(edges.shape[1])
+    return graph.edge_weight[edges[2]]
+
+
+def _lend_weights(pairs: dict[Relation, Tensor], schema: Schema, graph: Graph) -> None:
+    """A relation that is only another's reverse, and has no weights, takes that one's."""
+    for numbers in schema.mirrors if graph.edge_weight is not None else ():
+        one, other = (schema.kinds[number] for number in numbers)
+        if one in pairs and pairs[one].shape == pairs[other].shape:
+            given, bare = (_weights_of(pairs[relation], graph) for relation in (one, other))
+            if are_unequal(given) and bare.isnan().all():
+                pairs[other] = _flipped(pairs[one])
 
 
 def _schema_of(pairs: dict[Relation, Tensor], counts: list[int]) -> Schema:

@@ -5,9 +5,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .._indices import evenly
-
-_WEIGHTS_LOOKED_AT = 2**20
 _LEAST_STRENGTH, _LARGEST_SCORE = 0.05, 4.0
 
 
@@ -17,7 +14,7 @@ class WeightScale(NamedTuple):
 
     Attributes:
         unit: a small weight: a tenth of those that are not 0 are smaller. It is negative where
-            most are, as debits may be.
+            none is positive, as with debits.
         size: the mean absolute value of the compressed weights.
         mean, spread: their mean and standard deviation.
     """
@@ -30,11 +27,11 @@ class WeightScale(NamedTuple):
     @classmethod
     def fit(cls, weights: Tensor) -> "WeightScale | None":
         """None where the weights tell nothing."""
-        given = weights[~weights.isnan()].double().sort().values
-        given = torch.cat([given[evenly(len(given), _WEIGHTS_LOOKED_AT)], given[-1:]])
-        if not are_unequal(given):
+        if not are_unequal(weights):
             return None
-        unit = given[given != 0].abs().quantile(0.1) * (1 if given[-1] > 0 else -1)
+        given = weights[~weights.isnan()].double()
+        sizes = given[given != 0].abs()
+        unit = sizes.kthvalue(1 + len(sizes) // 10).values * (1 if (given > 0).any() else -1)
         logs = (given / unit).asinh()
         return cls(*map(float, (unit, logs.abs().mean(), logs.mean(), logs.std())))
 
