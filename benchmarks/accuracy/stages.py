@@ -98,8 +98,7 @@ def without_links(graph: Graph, seed: int) -> Record:
     test = choose_split(graph).test
     cut = test[torch.rand(len(test), generator=torch.Generator().manual_seed(seed)) < 0.3]
     kept, scores = ~torch.isin(graph.edge_index, cut).any(0), dict[str, Any]()
-    edge_type = None if graph.edge_type is None else graph.edge_type[kept]
-    bare = replace(graph, edge_index=graph.edge_index[:, kept], edge_type=edge_type)
+    bare = graph.with_edges(kept)
     for name, model in (("all", Architecture()), ("own", Architecture("fusion", "none"))):
         trained = train(graph, model, seed=seed).trained.on(bare)
         chosen, confidence = trained.decision(trained.logits(cut))

@@ -78,8 +78,10 @@ class TrainingLoop:
         seed: int = 0,
         on_epoch: Callable[[Epoch], None] = lambda epoch: None,
         checkpoint: Checkpoint | None = None,
+        stops_early: bool = True,
     ) -> list[Epoch]:
-        """Trains until the validation loss stalls, and leaves the head at its best epoch.
+        """Trains until the validation loss stalls, and leaves the head at its best epoch. Without
+        `stops_early` it trains for all epochs, and keeps the last.
 
         Candidates and the random stream are renewed together, from the weights and from `seed`. So
         a checkpoint made just before needs to hold neither.
@@ -92,6 +94,7 @@ class TrainingLoop:
         # Patience is meant for epochs of one step; epochs of many need fewer.
         least = min(_LEAST_PATIENCE, schedule.patience)
         patience, run_epoch = max(least, schedule.patience // self.loader.steps), self._runner()
+        patience = patience if stops_early else schedule.epochs
         while len(history) < schedule.epochs and len(history) - best_of(history).number < patience:
             period, place = divmod(len(history), schedule.refresh_every)
             if place == 0:
@@ -107,7 +110,7 @@ class TrainingLoop:
                     f"training diverged in epoch {epoch.number}; lower the learning rate"
                 )
             history.append(epoch)
-            if best_of(history) is epoch:
+            if best_of(history) is epoch or not stops_early:
                 _torch_private.foreach_copy_(self._best, self._averages)
             on_epoch(epoch)
         _torch_private.foreach_copy_(self._weights, self._best)

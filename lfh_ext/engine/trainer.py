@@ -26,6 +26,9 @@ from .schedule import Schedule
 
 TaskHead = TypeVar("TaskHead", bound=Head)
 
+_SHOWN_IN_RETRAINING = 256
+"""The examples that stand in for validation, so that progress has something to show."""
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -34,13 +37,16 @@ class Progress:
     Args:
         on_epoch, on_trial_epoch: after each epoch of training, and of the trials of settings.
         on_note: told of mini-batches, and of resuming.
-        on_phase: told as each of "encoding", "training" and "prediction" begins.
+        on_phase: told as each of "encoding", "training", "prediction", "refit" and "report"
+            begins.
+        on_stage: told as a stage's fit begins: its title, its number from 1, and their count.
     """
 
     on_epoch: Callable[[Epoch], None] = lambda epoch: None
     on_trial_epoch: Callable[[Epoch], None] = lambda epoch: None
     on_note: Callable[[str], None] = lambda text: None
     on_phase: Callable[[str], None] = lambda name: None
+    on_stage: Callable[[str, int, int], None] = lambda title, number, count: None
 
 
 @dataclass
@@ -63,6 +69,7 @@ class Trainer:
     overwrite: bool = False
     encoder: Encoder = field(init=False)
     inputs: Inputs = field(init=False)
+    num_outputs: int = field(init=False)
 
     def encode(
         self, graph: Graph, predicted_types: Sequence[int] | None, num_seeds: int, num_outputs: int
@@ -82,7 +89,7 @@ class Trainer:
         memory.refuse_unless_it_fits(memory.estimate(graph, Schema(len(graph.counts), ()), *sizes))
         self.progress.on_phase("encoding")
         relations = Relations.of(graph)
-        self._graph, self._num_outputs = graph, num_outputs
+        self._graph, self.num_outputs = graph, num_outputs
         self._needed = memory.estimate(graph, relations.schema, *sizes)
         memory.refuse_unless_it_fits(self._needed)
         self.encoder, self.inputs = fit_encoder(
@@ -93,7 +100,7 @@ class Trainer:
         """The network as training starts it, with `changes` to its architecture."""
         architecture, fusion = replace(self.architecture, **changes), deepcopy(self.fusion)
         with seeded(self.seed, self.device):
-            return LFH(self.encoder, self._num_outputs, architecture, fusion).to(self.device)
+            return LFH(self.encoder, self.num_outputs, architecture, fusion).to(self.device)
 
     def train(
         self,
@@ -120,8 +127,9 @@ class Trainer:
             facts |= self._tune(make_head, train, val, try_attention)
         self.architecture = replace(self.architecture, **facts["chosen"])
         head = make_head(self.new_model()).to(self.device)
-        loop = self._loop(head, train, val, Schedule(**facts["schedule"]))
+        loop = self._loop(head, train, val, schedule := Schedule(**facts["schedule"]))
         history = loop.run(self.seed, self.progress.on_epoch, checkpoint)
+        self._settled = replace(schedule, epochs=best_of(history).number)
         self.progress.on_phase("prediction")
         return head, {
             "best_epoch": best_of(history).number,
@@ -134,6 +142,14 @@ class Trainer:
             "version": __version__,
             "history": [epoch._asdict() for epoch in history],
         }
+
+    def retrain(self, make_head: Callable[[LFH], TaskHead], examples: Examples) -> TaskHead:
+        """A fresh head, trained on `examples` with the settings and epochs that `train` chose."""
+        self.progress.on_phase("refit")
+        head = make_head(self.new_model()).to(self.device)
+        loop = self._loop(head, examples, examples.sample(_SHOWN_IN_RETRAINING), self._settled)
+        loop.run(self.seed, self.progress.on_epoch, stops_early=False)
+        return head
 
     def _loop(self, head: Head, train: Examples, val: Examples, schedule: Schedule) -> TrainingLoop:
         loader = loader_for(head.model, self.inputs, train, val, schedule)

@@ -3,11 +3,12 @@
 A new stage is a subclass of `Stage`, and one entry in `STAGES`.
 """
 
-from .base import Query, Stage, Training
+from .base import Stage, Training
 from .carrying import CarriedLabels
 from .counting import CountedLabels
 from .diffusion import DiffusedFeatures
 from .propagation import PropagatedLabels
+from .query import Query
 from .self_training import SelfTraining
 from .spreading import SpreadPredictions
 

@@ -1,98 +1,22 @@
-"""What a stage is, and what it may read."""
+"""What a stage is, and what it learns from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from .._indices import sampled
-from ..encoding import Encoder, Inputs
 from ..encoding.components import principal_components
-from ..encoding.inputs import Features
-from ..graph import Graph
-from ..sampling import sample_members
+from .family import Family, balancing_weights, class_shares
+from .query import Query
 
-_COMPONENTS, _ROWS_FOR_COMPONENTS, _ROWS_AT_ONCE = 128, 2**14, 2**15
-
-
-@dataclass(frozen=True, eq=False)
-class Query:
-    """Some nodes of one predicted type, in the training graph or in one that has changed since.
-
-    Attributes:
-        rows: the nodes' numbers within their type, sorted.
-        known: for each type, where its nodes of the training graph now stand within it, or -1.
-        cache: for `remembered`; all queries of one graph may share it.
-    """
-
-    graph: Graph
-    encoder: Encoder
-    inputs: Inputs
-    node_type: int
-    rows: Tensor
-    known: list[Tensor]
-    cache: dict[Any, Any] = field(default_factory=dict)
-
-    @property
-    def nodes(self) -> Tensor:
-        """Their numbers in the graph."""
-        return self.rows + self.graph.starts[self.node_type]
-
-    @property
-    def paths(self) -> Tensor:
-        """[n, P], their meta-path features."""
-        return self.inputs.paths[self.node_type][self.rows].float()
-
-    @property
-    def features(self) -> Features:
-        """Their own scaled features."""
-        return self.inputs.features[self.node_type].index_select(0, self.rows)
-
-    def take(self, places: Tensor | slice) -> "Query":
-        return replace(self, rows=self.rows[places])
-
-    def are_among(self, rows: Tensor) -> Tensor:
-        """[n]: whether each node is one of these rows of the training graph."""
-        return torch.isin(self.rows, self.known[self.node_type][rows])
-
-    def in_place(self, node_type: int, values: Tensor) -> Tensor:
-        """A type's `values` in the training graph, for this graph. A new node has zeros."""
-        now, shape = self.known[node_type], (self.graph.counts[node_type], values.shape[1])
-        return values.new_zeros(shape).index_copy_(0, now[now >= 0], values[now >= 0])
-
-    def neighbours(self, values: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-        """Of a query of one node: their numbers in the graph, and their rows of `values`, which
-        has an entry for each relation into the type."""
-        relations, nodes, rows = self.inputs.relations, [self.rows[:0]], [values[0][:0]]
-        for number, theirs in zip(relations.schema.into(self.node_type), values, strict=False):
-            found = sample_members(relations.incidences[number], self.rows).nodes
-            nodes.append(found + relations.starts[relations.schema.kinds[number].source])
-            rows.append(theirs[found])
-        return torch.cat(nodes), torch.cat(rows)
-
-    def projected(self, projection: Tensor) -> Tensor:
-        """[n, r]: the meta-path features under [P + 1, r], whose last row is an offset."""
-        paths, offset = self.inputs.paths[self.node_type], projection[-1]
-        chunks = self.rows.split(_ROWS_AT_ONCE)
-        return torch.cat([offset.addmm(paths[rows].float(), projection[:-1]) for rows in chunks])
-
-    def remembered(
-        self, key: Any, compute: Callable[["Query"], tuple[Tensor, ...]]
-    ) -> tuple[Tensor, ...]:
-        """`compute(self)`, which gives a row for each node; or those rows of an earlier result."""
-        rows, results = self.cache.get(key, (self.rows[:0], ()))
-        if len(rows) and bool(torch.isin(self.rows, rows).all()):
-            places = torch.searchsorted(rows, self.rows)
-            return results if torch.equal(rows, self.rows) else tuple(r[places] for r in results)
-        results = compute(self)
-        if len(self.rows) > len(rows):
-            self.cache[key] = self.rows, results
-        return results
+_COMPONENTS, _ROWS_FOR_COMPONENTS = 128, 2**14
+UNFITTED = torch.empty(0)
+"""The default of a field that `Stage.refitted` fills."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +26,9 @@ class Training:
     Attributes:
         query: all nodes of one predicted type, in the training graph.
         train, val: sorted rows of it.
-        train_labels, val_labels: classes [n], or 0 and 1 [n, C].
+        train_labels, val_labels: classes [n], 0 and 1 [n, C], or numbers [n] in standard units.
+        num_classes: the columns of the logits; 1 for numbers.
+        train_times: where the split is by time, the training rows'.
     """
 
     query: Query
@@ -112,6 +38,11 @@ class Training:
     val_labels: Tensor
     num_classes: int
     seed: int = 0
+    train_times: Tensor | None = None
+
+    @property
+    def family(self) -> Family:
+        return Family.of(self.train_labels)
 
     @property
     def is_multilabel(self) -> bool:
@@ -144,20 +75,13 @@ class Training:
         axes = principal_components(rows.matmul, rows.T.matmul, rows.shape[1], _COMPONENTS)[0]
         return torch.cat([axes, -rows.mean(0, keepdim=True) @ axes])
 
-    def indicators(self, labels: Tensor) -> Tensor:
-        """Labels as rows of 0 and 1."""
-        return (labels if self.is_multilabel else F.one_hot(labels, self.num_classes)).float()
+    def targets(self, labels: Tensor) -> Tensor:
+        """Labels as rows of 0 and 1, or as a column of numbers."""
+        return self.family.targets(labels, self.num_classes)
 
     def weights(self, labels: Tensor) -> Tensor:
-        """[n], 1 on average, under which classes weigh alike. A very rare one would be noise."""
-        if self.is_multilabel:
-            return torch.ones(len(labels))
-        sizes = self.train_labels.bincount(minlength=self.num_classes) / self.labels_per_class
-        weights = 1 / sizes.clamp(min=0.1)[labels]
-        return weights / weights.mean()
-
-    def probabilities(self, logits: Tensor) -> Tensor:
-        return probabilities(logits, self.is_multilabel)
+        """[n], 1 on average, under which classes weigh alike."""
+        return balancing_weights(labels, class_shares(self.train_labels, self.num_classes))
 
 
 class MemberTable(NamedTuple):
@@ -196,12 +120,14 @@ class Stage(ABC):
         title: for people to read.
         gives_probabilities: whether its logits are calibrated as they come.
         learns_hyperedges: whether its `members` belong to the learned hypergraph.
+        reads_numbers: whether it serves a regression too.
     """
 
     name: ClassVar[str]
     title: ClassVar[str]
     gives_probabilities: ClassVar[bool] = False
     learns_hyperedges: ClassVar[bool] = False
+    reads_numbers: ClassVar[bool] = False
 
     @classmethod
     @abstractmethod
@@ -216,6 +142,11 @@ class Stage(ABC):
     def __call__(self, query: Query, logits: Tensor) -> Tensor:
         """Its own logits [n, C], with a row of NaN for a node of which it has no opinion."""
 
+    def refitted(self, data: Training, logits: Tensor) -> Self | None:
+        """The same variant for further labels, or None if it no longer applies. `data` has no
+        validation rows, so a stage whose `fit` reads them must say how it keeps its choices."""
+        return next(iter(self.fit(data, logits)), None)
+
     @classmethod
     def usual_weight(cls, data: Training) -> float:
         """Its share of the answer, unless validation shows another to be better."""
@@ -228,12 +159,3 @@ class Stage(ABC):
     def messages(self, query: Query, logits: Tensor) -> Messages:
         """For a query of one node, if it has `members`."""
         raise NotImplementedError
-
-
-def probabilities(logits: Tensor, is_multilabel: bool) -> Tensor:
-    return logits.sigmoid() if is_multilabel else logits.softmax(-1)
-
-
-def logits_of(chances: Tensor, is_multilabel: bool) -> Tensor:
-    """The inverse of `probabilities`."""
-    return chances.logit(1e-6) if is_multilabel else chances.clamp(min=1e-9).log()

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from .._indices import sampled
-from .base import Stage, Training, logits_of, probabilities
+from .base import Stage, Training
+from .family import Family
 
 _WEIGHTS = (0.25, 0.5, 0.75, 0.9, 1.0)
 _COST_OF_A_CHANGE, _COST_OF_A_STAGE = 4.0, 2.0
@@ -30,28 +30,29 @@ class Blend(NamedTuple):
     opinion_scale: float = 1.0
     scale: float = 1.0
 
-    def __call__(
-        self, logits: Tensor, opinion: Tensor, base: Tensor, is_multilabel: bool
-    ) -> Tensor:
-        own, other = (
-            probabilities(rows, is_multilabel)
-            for rows in (logits, scaled(opinion, self.opinion_scale, base))
-        )
-        mixed = scaled(logits_of(own.lerp(other, self.weight), is_multilabel), self.scale, base)
+    def __call__(self, logits: Tensor, opinion: Tensor, base: Tensor, family: Family) -> Tensor:
+        own, other = map(family.means, (logits, scaled(opinion, self.opinion_scale, base)))
+        mixed = scaled(family.logits(own.lerp(other, self.weight)), self.scale, base)
         return logits.where(opinion[:, :1].isnan(), mixed)
 
 
 class Validation:
-    """Scores logits of the validation nodes `rows`, which are a sample where they are many."""
+    """Scores logits of the validation nodes `rows`, which are a sample where they are many.
 
-    def __init__(self, data: Training, most: int = _MOST_ROWS) -> None:
+    Args:
+        logits: the answer so far, for `data.query`. Errors in numbers count against its errors.
+    """
+
+    def __init__(self, data: Training, logits: Tensor, most: int = _MOST_ROWS) -> None:
         most = min(most, max(200, _MOST_CELLS // data.num_classes))
         self.rows, self.labels = sampled(data.val, most), sampled(data.val_labels, most)
         self._data, self._weights = data, data.weights(self.labels)
+        if data.family is Family.NUMBERS:
+            self._weights /= (logits[self.rows, 0] - self.labels).square().mean().clamp(min=1e-8)
 
     def losses(self, logits: Tensor) -> Tensor:
         """Each node's, in nats, with classes weighing alike."""
-        return smoothed_losses(logits, self.labels) * self._weights
+        return self._data.family.smoothed_losses(logits, self.labels) * self._weights
 
     def loss(self, logits: Tensor, among: Tensor | slice = slice(None)) -> float:
         return float(self.losses(logits)[among].sum())
@@ -90,7 +91,7 @@ class Validation:
 
         def fitted(weight: float) -> tuple[float, Blend]:
             blend, base = Blend(weight, opinion_scale), data.base_logits
-            mixed, is_silent = blend(logits, opinion, base, data.is_multilabel), opinion.isnan()
+            mixed, is_silent = blend(logits, opinion, base, data.family), opinion.isnan()
             scale, loss = self.best_scale(lambda s: logits.where(is_silent, scaled(mixed, s, base)))
             cost = _COST_OF_A_CHANGE * abs(weight - usual) + _COST_OF_A_STAGE * (not usual)
             return loss + cost, blend._replace(scale=scale)
@@ -118,13 +119,3 @@ def minimised(loss: Callable[[Tensor], Tensor], start: Tensor) -> Tensor:
         with_gradient, start.numpy().ravel(), jac=True, method="L-BFGS-B", options=options
     )
     return torch.tensor(found.x).float().view_as(start)
-
-
-def smoothed_losses(logits: Tensor, labels: Tensor) -> Tensor:
-    """Each row's cross-entropy. As in Platt scaling, the targets are smoothed by one made-up
-    error, so that a small set which happens to be all right does not claim certainty."""
-    smoothing = 2 / (labels.numel() + 2)
-    if labels.dim() == 1:
-        return F.cross_entropy(logits, labels, label_smoothing=smoothing, reduction="none")
-    targets = labels.to(logits.dtype) * (1 - smoothing) + smoothing / 2
-    return F.binary_cross_entropy_with_logits(logits, targets, reduction="none").sum(1)

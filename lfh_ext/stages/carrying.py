@@ -11,9 +11,10 @@ from .._indices import sampled
 from ..encoding.inputs import dense_columns
 from ..nn.lfh.label_carrying import LabelCarrying
 from ..nn.lfh.reconstruction import Hyperedges
-from ..nn.lfh.united_loss import label_losses
-from .base import MemberTable, Messages, Query, Stage, Training
+from .base import UNFITTED, MemberTable, Messages, Stage, Training
+from .family import Family
 from .hyperedges import hyperedges_among, member_nodes
+from .query import Query
 
 MOST_MEMBERS, _FEWEST_MEMBERS, _MOST_CELLS = 2**15, 100, 2**25
 _COMPONENTS, _MOST_NUMERIC = 48, 128
@@ -26,49 +27,55 @@ class CarriedLabels(Stage):
     """A node's opinion is the labels of the training nodes that reconstruct it.
 
     Attributes:
-        pool, points, labels: those nodes' rows of the training graph, their features as float16,
-            and their centred labels.
         numeric, projection: the features are these own columns, and meta-path components.
         centre, scale: bring them to the size that `LabelCarrying` expects.
+        pool, points, labels: those nodes' rows of the training graph, their features as float16,
+            and their centred labels.
         offset: [C], the logits without evidence.
         weights: the parameters of the `LabelCarrying`.
     """
 
     name, title = "carrying", "hyperedges that carry labels"
-    learns_hyperedges = True
+    learns_hyperedges = reads_numbers = True
 
-    pool: Tensor
-    points: Tensor
-    labels: Tensor
     numeric: Tensor
     projection: Tensor
     centre: Tensor
     scale: float
-    offset: Tensor
-    mixing: bool
-    weights: tuple[Tensor, ...]
+    pool: Tensor = UNFITTED
+    points: Tensor = UNFITTED
+    labels: Tensor = UNFITTED
+    offset: Tensor = UNFITTED
+    family: str = Family.CLASSES
+    mixing: bool = False
+    weights: tuple[Tensor, ...] = ()
 
     @classmethod
     def fit(cls, data: Training, logits: Tensor) -> Iterator[Self]:
-        most = min(MOST_MEMBERS, max(1000, _MOST_CELLS // data.num_classes))
-        pool, labels = sampled(data.train, most), sampled(data.train_labels, most)
+        pool = _pool(data)[0]
         scales = data.query.encoder.scales[data.query.node_type]
         numeric = torch.tensor(scales.rarity == 0).nonzero()[:_MOST_NUMERIC, 0]
         projection = data.components[:, :_COMPONENTS].contiguous()
         x = _features(data.query.take(pool), numeric, projection)
-        centre, indicators = x.mean(0), data.indicators(labels)
-        length = float((x - centre).square().sum(1).mean().sqrt())
+        length = float((x - x.mean(0)).square().sum(1).mean().sqrt())
         if len(pool) < _FEWEST_MEMBERS or length < 1e-6:
             return
-        points, shares = ((x - centre) * (2 / length)).half(), indicators.mean(0)
-        offset = (
-            data.base_logits if data.is_multilabel else -shares.clamp(min=0.1 / len(shares)).log()
-        )
-        inputs = (pool, points, indicators - shares * data.is_multilabel, numeric, projection)
-        untrained = cls(*inputs, centre, 2 / length, offset, False, ())
+        untrained = cls(numeric, projection, x.mean(0), 2 / length).refitted(data, logits)
         # Without mixing there is less to overfit, which pays where many columns are noise.
         for mixing in (True, False) if len(numeric) else (True,):
-            yield replace(untrained, mixing=mixing)._trained(data, labels)
+            yield replace(untrained, mixing=mixing)._trained(data)
+
+    def refitted(self, data: Training, logits: Tensor) -> Self:
+        """With the same metric."""
+        pool, labels = _pool(data)
+        targets, offset = data.targets(labels), data.base_logits
+        shares, points = targets.mean(0), self._placed(data.query.take(pool)).half()
+        if data.family is Family.CLASSES:
+            offset = -shares.clamp(min=0.1 / len(shares)).log()
+        targets = targets - shares * data.is_multilabel
+        return replace(
+            self, pool=pool, points=points, labels=targets, offset=offset, family=data.family
+        )
 
     def __call__(self, query: Query, logits: Tensor) -> Tensor:
         hyperedges = self._hyperedges(query)
@@ -85,13 +92,16 @@ class CarriedLabels(Stage):
         candidates, coefficients = (part[0] for part in self._hyperedges(query))
         said = self.labels[candidates]
         parts = self._layer().gain * coefficients[:, None] * said
-        return Messages((said > 0).float(), self(query, logits) - parts)
+        said = said if self.family == Family.NUMBERS else (said > 0).float()
+        return Messages(said, self(query, logits) - parts)
 
     def _placed(self, query: Query) -> Tensor:
         return (_features(query, self.numeric, self.projection) - self.centre) * self.scale
 
     def _layer(self) -> LabelCarrying:
         layer = LabelCarrying(len(self.centre), self.mixing).requires_grad_(False)
+        if self.family == Family.NUMBERS:  # A mean of numbers is an estimate as it stands.
+            layer.log_gain.sub_(layer.gain.log() / 2)
         for parameter, value in zip(layer.parameters(), self.weights, strict=False):
             parameter.copy_(value)
         return layer
@@ -102,11 +112,11 @@ class CarriedLabels(Stage):
 
         return hyperedges_among(self.pool, query, (self.name, self.mixing), solve)
 
-    def _trained(self, data: Training, labels: Tensor) -> Self:
+    def _trained(self, data: Training) -> Self:
         """Each example is reconstructed from the other training nodes. Keeps the best epoch."""
         layer, points = self._layer().requires_grad_(), self.points.float()
         parameters: list[Tensor] = list(layer.parameters())
-        optimizer = _Adam(parameters)
+        optimizer, labels = _Adam(parameters), _pool(data)[1]
         weights, generator = data.weights(labels), torch.Generator().manual_seed(data.seed)
         val, val_labels = (sampled(part, _MOST_VALIDATED) for part in (data.val, data.val_labels))
         val_x, val_weights = self._placed(data.query.take(val)), data.weights(val_labels)
@@ -116,11 +126,11 @@ class CarriedLabels(Stage):
             for rows in order.tensor_split(-(-len(order) // _BATCH)):
                 with torch.enable_grad():
                     logits = self.offset + layer(points[rows], points, self.labels, rows)
-                    loss = (label_losses(logits, labels[rows]) * weights[rows]).mean()
+                    loss = (data.family.losses(logits, labels[rows]) * weights[rows]).mean()
                 optimizer.step(torch.autograd.grad(loss, parameters))
             with torch.no_grad():
                 logits = self.offset + layer(val_x, points, self.labels)
-            val_loss = float((label_losses(logits, val_labels) * val_weights).mean())
+            val_loss = float((data.family.losses(logits, val_labels) * val_weights).mean())
             if val_loss < best[0]:
                 best = (
                     val_loss,
@@ -145,6 +155,11 @@ class _Adam:
         for (parameter, mean, square), grad in zip(self._state, grads, strict=True):
             root = square.lerp_(grad.square(), 0.001).sqrt() + 1e-9
             parameter.addcdiv_(mean.lerp_(grad, 0.1), root, value=-rate)
+
+
+def _pool(data: Training) -> tuple[Tensor, Tensor]:
+    most = min(MOST_MEMBERS, max(1000, _MOST_CELLS // data.num_classes))
+    return sampled(data.train, most), sampled(data.train_labels, most)
 
 
 def _features(query: Query, numeric: Tensor, projection: Tensor) -> Tensor:

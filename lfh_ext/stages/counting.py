@@ -10,8 +10,10 @@ from torch import Tensor
 
 from .. import kernels
 from ..incidence import Incidence
-from .base import MemberTable, Messages, Query, Stage, Training, logits_of
+from .base import MemberTable, Messages, Stage, Training
 from .blending import Validation
+from .family import Family
+from .query import Query
 
 _FEWEST_LABELS, _MOST_CELLS = 20_000, 2**26
 _SMOOTHINGS = (1.0, 4.0)
@@ -33,6 +35,7 @@ class CountedLabels(Stage):
 
     evidence: tuple[Tensor, ...]
     weights: Tensor
+    smoothing: float
     train: Tensor
     base: Tensor
 
@@ -42,15 +45,19 @@ class CountedLabels(Stage):
         cells = sum(inc.num_nodes + inc.num_edges for inc in incidences) * data.num_classes
         if len(data.train) < _FEWEST_LABELS or not 0 < cells <= _MOST_CELLS:
             return
-        labels = torch.zeros(len(logits), data.num_classes + 1)
-        labels[data.train] = F.pad(data.indicators(data.train_labels), (0, 1), value=1)
-        counts = [kernels.aggregate(labels, inc.T, None, "sum") for inc in incidences]
-        validation = Validation(data)
+        validation = Validation(data, logits)
         for smoothing in _SMOOTHINGS:
-            evidence = tuple(_log_odds(one, smoothing, data.is_multilabel) for one in counts)
-            stage = cls(evidence, torch.empty(0), data.train, data.base_logits)
+            stage = cls((), torch.empty(0), smoothing, data.train, data.base_logits)
+            stage = stage.refitted(data, logits)
             parts = stage._parts(data.query.take(validation.rows), logits[validation.rows])
             yield replace(stage, weights=validation.best_weights(parts))
+
+    def refitted(self, data: Training, logits: Tensor) -> Self:
+        labels = torch.zeros(len(logits), data.num_classes + 1)
+        labels[data.train] = F.pad(data.targets(data.train_labels), (0, 1), value=1)
+        counts = (kernels.aggregate(labels, inc.T, None, "sum") for inc in _incidences(data.query))
+        evidence = tuple(_log_odds(one, self.smoothing, data.family) for one in counts)
+        return replace(self, evidence=evidence, train=data.train, base=data.base_logits)
 
     def __call__(self, query: Query, logits: Tensor) -> Tensor:
         opinion = self.base + self._parts(query, logits) @ self.weights
@@ -88,9 +95,9 @@ def _incidences(query: Query) -> list[Incidence]:
     return linked if isinstance(features, Tensor) else [*linked, features.incidence]
 
 
-def _log_odds(counts: Tensor, smoothing: float, is_multilabel: bool) -> Tensor:
+def _log_odds(counts: Tensor, smoothing: float, family: Family) -> Tensor:
     """From [sources, C + 1], the labels seen at each and their number."""
     usual = (counts[:, :-1].sum(0) + 0.5) / (counts[:, -1].sum() + 1)
-    made_up = smoothing * (2 if is_multilabel else len(usual))
+    made_up = smoothing * (2 if family is Family.SEVERAL else len(usual))
     shares = (counts[:, :-1] + made_up * usual) / (counts[:, -1:] + made_up)
-    return logits_of(shares, is_multilabel) - logits_of(usual, is_multilabel)
+    return family.logits(shares) - family.logits(usual)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
@@ -15,7 +15,9 @@ from .._nearest import exact_nearest
 from ..encoding.components import principal_components
 from ..encoding.inputs import Features, SparseRows, times
 from ..incidence import Incidence
-from .base import MemberTable, Messages, Query, Stage, Training
+from .base import UNFITTED, MemberTable, Messages, Stage, Training
+from .family import Family
+from .query import Query
 
 _MOST_NODES, _MOST_COLUMNS, _MOST_CENTRES, _FEWEST_CENTRES = 20_000, 50_000, 3000, 30
 _RANK, _STEPS, _NEAREST, _NEAREST_WEIGHT = 256, 6, 10, 0.4
@@ -39,16 +41,18 @@ class DiffusedFeatures(Stage):
     """
 
     name, title = "diffusion", "features diffused along links"
+    reads_numbers = True
 
     projection: Tensor
     damping: float
     points: Tensor
     diffused: Tensor
     mean: Tensor
-    centres: Tensor
-    labels: Tensor
-    coefficients: Tensor
-    offset: Tensor
+    penalty: float
+    centres: Tensor = UNFITTED
+    labels: Tensor = UNFITTED
+    coefficients: Tensor = UNFITTED
+    offset: Tensor = UNFITTED
 
     @classmethod
     def usual_weight(cls, data: Training) -> float:
@@ -65,12 +69,12 @@ class DiffusedFeatures(Stage):
         if is_large or len(centres) < _FEWEST_CENTRES:
             return
         val, val_labels = (sampled(p, _MOST_CENTRES) for p in (data.val, data.val_labels))
+        indicators = data.targets(labels)
         weights, val_weights = data.weights(labels), data.weights(val_labels)
-        indicators = data.indicators(labels)
-        shares = weights @ indicators / len(labels)
-        targets, val_targets = indicators - shares, data.indicators(val_labels) - shares
+        val_targets = data.targets(val_labels) - weights @ indicators / len(labels)
         best: tuple[float, Self | None] = (math.inf, None)
-        for projection in _projections(query.features, centres, indicators):
+        groups = _quartiles(labels) if data.family is Family.NUMBERS else indicators
+        for projection in _projections(query.features, centres, groups):
             x = _projected(query, projection)
             step, diffused = _Diffusion(query, x, x), x
             for damping in _DAMPINGS:
@@ -80,21 +84,30 @@ class DiffusedFeatures(Stage):
                 z = F.normalize(diffused - mean)
                 gram, val_gram = (_kernel(z[rows], z[centres]) for rows in (centres, val))
                 for penalty in _PENALTIES:
-                    factor = torch.linalg.cholesky(gram + (penalty / weights).diag())
-                    # In the layout of a loaded model, so that its answers have the same bits.
-                    coefficients = torch.cholesky_solve(targets, factor).contiguous()
+                    coefficients = _solved(gram, penalty, indicators, weights)
                     errors = (val_gram @ coefficients - val_targets).square().sum(1)
                     if (error := float(errors @ val_weights)) < best[0]:
-                        state = (x.half(), diffused.half(), mean, centres, indicators, coefficients)
-                        best = error, cls(projection, damping, *state, data.base_logits)
+                        stage = cls(projection, damping, x.half(), diffused.half(), mean, penalty)
+                        best = error, stage._with(data, centres, indicators, coefficients)
         if best[1] is not None:
             yield best[1]
+
+    def refitted(self, data: Training, logits: Tensor) -> Self:
+        centres, labels = (sampled(p, _MOST_CENTRES) for p in (data.train, data.train_labels))
+        z, targets = F.normalize(self.diffused[centres].float() - self.mean), data.targets(labels)
+        coefficients = _solved(_kernel(z, z), self.penalty, targets, data.weights(labels))
+        return self._with(data, centres, targets, coefficients)
+
+    def _with(self, data: Training, centres: Tensor, labels: Tensor, coefficients: Tensor) -> Self:
+        gain = 1.0 if data.family is Family.NUMBERS else _GAIN
+        fitted = replace(self, centres=centres, labels=labels, offset=data.base_logits)
+        return replace(fitted, coefficients=gain * coefficients)
 
     def __call__(self, query: Query, logits: Tensor) -> Tensor:
         parts = self._placed(query).split(_ROWS_AT_ONCE)
         scores = torch.cat([self._similarities(part) @ self.coefficients for part in parts])
         is_centre = query.are_among(self.centres)
-        return (self.offset + _GAIN * scores).masked_fill(is_centre[:, None], torch.nan)
+        return (self.offset + scores).masked_fill(is_centre[:, None], torch.nan)
 
     def members(self, query: Query) -> list[MemberTable]:
         """Of one node alone: the likest training nodes, which are no learned hyperedge."""
@@ -105,7 +118,7 @@ class DiffusedFeatures(Stage):
 
     def messages(self, query: Query, logits: Tensor) -> Messages:
         similarities, places = self._likest(query)
-        terms = _GAIN * similarities[:, None] * self.coefficients[places]
+        terms = similarities[:, None] * self.coefficients[places]
         return Messages(self.labels[places], self(query, logits) - terms)
 
     def _placed(self, query: Query) -> Tensor:
@@ -173,6 +186,18 @@ class _Diffusion:
 def _kernel(first: Tensor, second: Tensor) -> Tensor:
     """Gaussian, of rows of length 1."""
     return (first @ second.T).sub_(1).exp_()
+
+
+def _solved(gram: Tensor, penalty: float, targets: Tensor, weights: Tensor) -> Tensor:
+    factor = torch.linalg.cholesky(gram + (penalty / weights).diag())
+    # In the layout of a loaded model, so that its answers have the same bits.
+    return torch.cholesky_solve(targets - weights @ targets / len(targets), factor).contiguous()
+
+
+def _quartiles(numbers: Tensor) -> Tensor:
+    """As rows of 0 and 1."""
+    bounds = numbers.quantile(torch.tensor([0.25, 0.5, 0.75]))
+    return F.one_hot(torch.bucketize(numbers, bounds), 4).float()
 
 
 def _projected(query: Query, projection: Tensor) -> Tensor:

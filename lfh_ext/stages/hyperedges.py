@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..engine import distributed
 from ..nn.lfh.reconstruction import Hyperedges
-from .base import Query
+from .query import Query
 
 _MASTERS_AT_ONCE = 2**17
 

@@ -1,7 +1,7 @@
 """Answers for nodes that lack links which the network relies on."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
@@ -10,12 +10,14 @@ from torch import Tensor
 
 from .._indices import sampled
 from ..encoding.inputs import Features, times
-from ..nn.lfh.united_loss import label_losses
-from .base import Query, Training
+from .base import Training
 from .blending import Validation, minimised, scaled
+from .query import Query
 
 Network = Callable[[Query, Sequence[int]], Tensor]
 """The network's logits for a query, as if its nodes had no links of some relations."""
+Regression = tuple[float, Tensor, Tensor]
+"""Its penalty, weight and bias."""
 
 _MOST_EXAMPLES, _MOST_VALIDATED, _MOST_WEIGHTS = 20_000, 2000, 2**22
 _PENALTIES = (1.0, 0.1)
@@ -35,12 +37,13 @@ class MissingLinks:
         are_final: for each, whether such nodes skip the later stages. They do where the lack is
             grave and rare, since those stages were calibrated on far surer answers.
         mixtures: [cuts, 2], the weights of the network and of the regression.
-        weight, bias: of the regression.
+        penalty, weight, bias: of the regression.
     """
 
     cuts: list[list[int]]
     are_final: list[bool]
     mixtures: Tensor
+    penalty: float
     weight: Tensor
     bias: Tensor
     base: Tensor
@@ -51,9 +54,9 @@ class MissingLinks:
         relations = data.query.encoder.schema.into(data.query.node_type)
         if not relations:
             return None
-        validation, base = Validation(data, _MOST_VALIDATED), data.base_logits
+        validation, base = Validation(data, logits, _MOST_VALIDATED), data.base_logits
         query = data.query.take(validation.rows)
-        weight, bias = _regression(data, validation)
+        penalty, weight, bias = _best_regression(data, validation)
         own, found = times(_own_features(query, data.num_classes), weight) + bias - base, []
         lacks, usual = _lacks(data.query), validation.loss(logits[validation.rows])
         for cut in [*([r] for r in relations if len(relations) > 1), relations]:
@@ -74,7 +77,12 @@ class MissingLinks:
         if not found:
             return None
         cuts, are_final, mixtures = zip(*found, strict=True)
-        return cls(list(cuts), list(are_final), torch.stack(mixtures), weight, bias, base)
+        return cls(list(cuts), list(are_final), torch.stack(mixtures), penalty, weight, bias, base)
+
+    def refitted(self, data: Training) -> Self:
+        """With the same choices, for further labels."""
+        *_, (_, weight, bias) = _regressions(data, [p for p in _PENALTIES if p >= self.penalty])
+        return replace(self, weight=weight, bias=bias, base=data.base_logits)
 
     def __call__(self, query: Query, logits: Tensor) -> tuple[Tensor, Tensor]:
         """The corrected logits, and which nodes' are final."""
@@ -109,24 +117,26 @@ def _lacks(query: Query) -> Tensor:
     return torch.stack([inc.edge_degrees()[query.rows] == 0 for inc in incidences], dim=1)
 
 
-def _regression(data: Training, validation: Validation) -> tuple[Tensor, Tensor]:
-    """Logistic regression on own features, with the penalty that validation prefers."""
+def _best_regression(data: Training, validation: Validation) -> Regression:
+    x = _own_features(data.query.take(validation.rows), data.num_classes)
+
+    def loss(regression: Regression) -> float:
+        logits = times(x, regression[1]) + regression[2]
+        return validation.loss(scaled(logits, validation.calibration(logits), data.base_logits))
+
+    return min(_regressions(data, _PENALTIES), key=loss)
+
+
+def _regressions(data: Training, penalties: Sequence[float]) -> Iterator[Regression]:
+    """Linear models of own features. Each starts from the one before."""
     labels = sampled(data.train_labels, _MOST_EXAMPLES)
-    x, val_x = (
-        _own_features(data.query.take(rows), data.num_classes)
-        for rows in (sampled(data.train, _MOST_EXAMPLES), validation.rows)
-    )
-    weights = data.weights(labels)
-    fitted, options = torch.zeros(x.shape[1] + 1, data.num_classes), []
-    for penalty in _PENALTIES:
+    x = _own_features(data.query.take(sampled(data.train, _MOST_EXAMPLES)), data.num_classes)
+    weights, fitted = data.weights(labels), torch.zeros(x.shape[1] + 1, data.num_classes)
+    for penalty in penalties:
 
         def loss(rows: Tensor, penalty: float = penalty) -> Tensor:
-            losses = label_losses(times(x, rows[:-1]) + rows[-1] + data.base_logits, labels)
+            losses = data.family.losses(times(x, rows[:-1]) + rows[-1] + data.base_logits, labels)
             return (losses @ weights + penalty / 2 * rows[:-1].square().sum()) / len(labels)
 
         fitted = minimised(loss, fitted)
-        weight, bias = fitted[:-1], fitted[-1] + data.base_logits
-        logits = times(val_x, weight) + bias
-        scale = validation.calibration(logits)
-        options.append((validation.loss(scaled(logits, scale, data.base_logits)), weight, bias))
-    return min(options, key=lambda option: option[0])[1:]
+        yield penalty, fitted[:-1], fitted[-1] + data.base_logits

@@ -10,7 +10,8 @@ from torch import Tensor
 
 from .. import kernels
 from ..nn.lfh.long_range import LongRangePropagation, neighbour_sums
-from .base import MemberTable, Messages, Query, Stage, Training
+from .base import MemberTable, Messages, Stage, Training
+from .query import Query
 
 _MOST_CELLS, _MOST_PRODUCTS = 2**26, 2**29
 """Nodes, and links, times classes."""
@@ -49,7 +50,7 @@ class PropagatedLabels(Stage):
         if not links or relations.num_nodes * width > _MOST_CELLS or links * width > _MOST_PRODUCTS:
             return
         sources = torch.zeros(relations.num_nodes, width)
-        sources[nodes] = F.pad(data.indicators(data.train_labels), (0, 1), value=1)
+        sources[nodes] = F.pad(data.targets(data.train_labels), (0, 1), value=1)
         sources[nodes] *= data.weights(data.train_labels)[:, None]
         potentials = LongRangePropagation()(sources, relations).clamp_(min=0)
         sums = neighbour_sums(potentials, relations)[query.nodes[data.is_unlabelled]]

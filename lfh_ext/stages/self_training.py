@@ -9,7 +9,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .._indices import sampled
-from .base import Query, Stage, Training, probabilities
+from .base import Stage, Training
+from .family import Family
+from .query import Query
 
 _MOST_LABELS_A_CLASS, _MOST_PSEUDO_LABELS = 100, 2**15
 _ROUNDS, _SURE_SHARE, _LABEL_WEIGHT, _PENALTY = 3, 0.6, 0.5, 2.0
@@ -46,10 +48,10 @@ class SelfTraining(Stage):
         x, labelled = (
             _rows(data.query.take(rows), data.components) for rows in (others, data.train)
         )
-        known, weights = data.indicators(data.train_labels), data.weights(data.train_labels)
-        scores, base = logits[others], data.probabilities(data.base_logits)
+        known, weights = data.targets(data.train_labels), data.weights(data.train_labels)
+        scores, base = logits[others], data.family.means(data.base_logits)
         for _ in range(1 if data.is_multilabel else _ROUNDS):
-            guessed, sure = _pseudo_labels(scores, data.is_multilabel)
+            guessed, sure = _pseudo_labels(scores, data.family)
             weight = _ridge(
                 torch.cat([x, labelled]),
                 torch.cat([guessed, known]) - base,
@@ -69,10 +71,10 @@ def _rows(query: Query, projection: Tensor) -> Tensor:
     return F.pad(F.normalize(query.projected(projection)), (0, 1), value=1)
 
 
-def _pseudo_labels(logits: Tensor, is_multilabel: bool) -> tuple[Tensor, Tensor]:
+def _pseudo_labels(logits: Tensor, family: Family) -> tuple[Tensor, Tensor]:
     """Targets [n, C], and weights [n] that give each class's surest nodes an equal share of 1."""
-    chances = probabilities(logits, is_multilabel)
-    if is_multilabel:
+    chances = family.means(logits)
+    if family is Family.SEVERAL:
         return chances, torch.full((len(logits),), 1 / len(logits))
     confidence, classes = chances.max(1)
     order = confidence.argsort(descending=True, stable=True)

@@ -1,7 +1,7 @@
 """The stages that validation kept for one node type, in order: fitted, applied and saved."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from math import prod
 from typing import Any, NamedTuple
 
@@ -11,10 +11,14 @@ from torch import Tensor
 
 from ..engine import distributed
 from . import STAGES
-from .base import Query, Stage, Training
+from .base import Stage, Training
 from .blending import Blend, Validation, scaled
+from .family import Family
 from .missing_links import MissingLinks, Network
+from .query import Query
 from .spreading import SpreadPredictions
+
+OnStage = Callable[[str, int, int], None]
 
 
 class Step(NamedTuple):
@@ -44,32 +48,40 @@ class StageSequence:
 
     scale: float
     base: Tensor
-    is_multilabel: bool
+    family: Family
     missing_links: MissingLinks | None
     steps: tuple[Step, ...]
 
     @classmethod
     def empty(cls, num_classes: int) -> "StageSequence":
         """It leaves the network's logits as they are."""
-        return cls(1.0, torch.zeros(num_classes), False, None, ())
+        return cls(1.0, torch.zeros(num_classes), Family.CLASSES, None, ())
 
     @classmethod
     @torch.no_grad()
     def fit(
-        cls, data: Training, logits: Tensor, network: Network, names: Sequence[str]
+        cls,
+        data: Training,
+        logits: Tensor,
+        network: Network,
+        names: Sequence[str],
+        on_stage: OnStage,
     ) -> tuple["StageSequence", Tensor, list[Trial]]:
         """Fits each of the stages `names` to the answer of those before it.
 
         Returns:
             The sequence, its logits for `data.query`, and each stage's trial.
         """
-        validation, base, steps, trials = Validation(data), data.base_logits, [], []
+        validation, base, steps, trials = Validation(data, logits), data.base_logits, [], []
         val = data.query.take(validation.rows)
         scale = validation.calibration(logits[validation.rows])
         logits = scaled(logits, scale, base)
         missing_links = MissingLinks.fit(data, logits, scale, network)
         logits, skips_stages = _with_missing_links(missing_links, data.query, logits)
-        for name in (name for name in STAGES if name in names):
+        is_numeric = data.family is Family.NUMBERS
+        names = [n for n, s in STAGES.items() if n in names and (s.reads_numbers or not is_numeric)]
+        for place, name in enumerate(names):
+            on_stage(STAGES[name].title, place + 1, len(names))
             before, options = logits[validation.rows], []
             variants = list(STAGES[name].fit(data, logits))
             for number, variant in enumerate(variants):
@@ -79,13 +91,29 @@ class StageSequence:
             _, blend, number = distributed.from_first(min(options, default=(0.0, Blend(), 0)))
             if blend.weight:
                 opinion = _opinion(variants[number], data.query, logits, skips_stages)
-                logits = blend(logits, opinion, base, data.is_multilabel)
+                logits = blend(logits, opinion, base, data.family)
             if blend.weight or name == SpreadPredictions.name:
                 steps.append(Step(variants[number], blend))
             trials.append(
                 Trial(name, blend.weight, validation.labels, before, logits[validation.rows])
             )
-        return cls(scale, base, data.is_multilabel, missing_links, tuple(steps)), logits, trials
+        return cls(scale, base, data.family, missing_links, tuple(steps)), logits, trials
+
+    @torch.no_grad()
+    def refitted(self, data: Training, logits: Tensor) -> "StageSequence":
+        """The same stages and weights, for the network's `logits` after further labels."""
+        base, steps = data.base_logits, []
+        missing_links = self.missing_links and self.missing_links.refitted(data)
+        logits, skips_stages = _with_missing_links(
+            missing_links, data.query, scaled(logits, self.scale, base)
+        )
+        for earlier, blend in self.steps:
+            if stage := earlier.refitted(data, logits):
+                steps.append(Step(stage, blend))
+                if blend.weight:
+                    opinion = _opinion(stage, data.query, logits, skips_stages)
+                    logits = blend(logits, opinion, base, data.family)
+        return replace(self, base=base, missing_links=missing_links, steps=tuple(steps))
 
     @property
     def kept(self) -> list[Step]:
@@ -109,13 +137,13 @@ class StageSequence:
         answers, opinions = [logits], []
         for stage, blend in self.kept:
             opinions.append(_opinion(stage, query, answers[-1], skips_stages))
-            answers.append(blend(answers[-1], opinions[-1], self.base, self.is_multilabel))
+            answers.append(blend(answers[-1], opinions[-1], self.base, self.family))
         return answers, opinions
 
     def replayed(self, logits: Tensor, opinions: Sequence[Tensor]) -> Tensor:
         """The final logits, had the last kept steps been given these `logits` and `opinions`."""
         for (_, blend), opinion in zip(self.kept[-len(opinions) :], opinions, strict=True):
-            logits = blend(logits, opinion, self.base, self.is_multilabel)
+            logits = blend(logits, opinion, self.base, self.family)
         return logits
 
     def state(self, prefix: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
@@ -131,7 +159,7 @@ class StageSequence:
         plain = {
             "scale": self.scale,
             "base": self.base.tolist(),
-            "is_multilabel": self.is_multilabel,
+            "family": self.family,
         }
         return plain | {"missing_links": correction, "steps": steps}, arrays
 
@@ -151,7 +179,7 @@ class StageSequence:
         return cls(
             settings["scale"],
             torch.tensor(settings["base"]),
-            settings["is_multilabel"],
+            Family(settings["family"]),
             correction,
             steps,
         )

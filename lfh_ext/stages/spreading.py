@@ -13,8 +13,10 @@ from .._indices import sampled
 from ..encoding.inputs import Features
 from ..nn.lfh.prediction_spreading import PredictionSpreading
 from ..nn.lfh.reconstruction import Hyperedges, reconstruct_nonnegative
-from .base import MemberTable, Messages, Query, Stage, Training, logits_of, probabilities
+from .base import MemberTable, Messages, Stage, Training
+from .family import Family
 from .hyperedges import hyperedges_among, member_nodes
+from .query import Query
 
 MOST_MEMBERS, _MOST_CELLS = 2**16, 2**25
 _MOST_COLUMNS, _MOST_PRODUCTS = 2048, 2**37
@@ -47,7 +49,7 @@ class SpreadPredictions(Stage):
     train: Tensor
     first: Tensor
     last: Tensor
-    is_multilabel: bool
+    family: str
 
     @classmethod
     def usual_weight(cls, data: Training) -> float:
@@ -62,13 +64,11 @@ class SpreadPredictions(Stage):
         query, labelled = data.query.take(pool), torch.searchsorted(pool, train)
         columns = min(query.inputs.features[query.node_type].shape[1], _MOST_COLUMNS)
         columns *= len(data.query.rows) * len(pool) * columns <= _MOST_PRODUCTS
-        chances = data.probabilities(logits[pool])
-        first = F.pad(chances.index_copy(0, labelled, data.indicators(labels)), (0, 1), value=1)
+        chances = data.family.means(logits[pool])
+        first = F.pad(chances.index_copy(0, labelled, data.targets(labels)), (0, 1), value=1)
         first[labelled] *= data.weights(labels)[:, None]
         points = F.normalize(query.projected(data.components)).half()
-        stage = cls(
-            pool, data.components, points, columns, data.train, first, first, data.is_multilabel
-        )
+        stage = cls(pool, data.components, points, columns, data.train, first, first, data.family)
         if not len(others):
             yield stage
             return
@@ -87,7 +87,7 @@ class SpreadPredictions(Stage):
         sums = hyperedges.mean(self.last)
         if not torch.equal(self.first, self.last):
             sums = hyperedges.mean(self.first).where(is_trained[:, None], sums)
-        return logits_of(sums[:, :-1] / sums[:, -1:], self.is_multilabel)
+        return Family(self.family).logits(sums[:, :-1] / sums[:, -1:])
 
     def members(self, query: Query) -> list[MemberTable]:
         views = self._hyperedges(query)
@@ -104,10 +104,8 @@ class SpreadPredictions(Stage):
             passed[:, :-1] / passed[:, -1:],
             F.normalize(coefficients * passed[:, -1], 1, 0),
         )
-        without = shares @ said + shares[:, None] * (
-            probabilities(logits, self.is_multilabel) - said
-        )
-        return Messages(said, logits_of(without, self.is_multilabel))
+        without = shares @ said + shares[:, None] * (Family(self.family).means(logits) - said)
+        return Messages(said, Family(self.family).logits(without))
 
     def _joined(self, query: Query) -> Hyperedges:
         views = list(self._hyperedges(query).values())

@@ -14,6 +14,8 @@ from . import BUILT_IN
 from .trained import Trained
 
 Model = TypeVar("Model", bound=Trained)
+Parts = dict[str, tuple[Tensor, Tensor]]
+"""For each part of a split, its labelled nodes and their logits."""
 
 _DEFINED: dict[str, type["Task"]] = {}
 
@@ -27,12 +29,23 @@ class Run(Generic[Model]):
         split: what trained, validated and tested it: a `NodeSplit`, or a `LinkSplit`.
         metrics: what metrics.json holds.
         predictions: for `trained.predicted_nodes()`, where the task has one for each node.
+        answers: the same with further columns, as predictions.csv holds them.
+        held_out: of "val" and "test".
+        before_refit: where `trained` was fitted again on all labels, the model that was scored.
     """
 
     trained: Model
     split: Any
     metrics: dict[str, Any]
     predictions: Any = None
+    answers: Columns | None = None
+    held_out: Parts | None = None
+    before_refit: Model | None = None
+
+    @property
+    def scored(self) -> Model:
+        """The model that the scores are of."""
+        return self.before_refit or self.trained
 
 
 class Task(ABC, Generic[Model]):
@@ -42,16 +55,19 @@ class Task(ABC, Generic[Model]):
         trained_class: what `fit` trains and `load` gives. Its `task_name` names the task.
         title, unit: for people to read: the task, and what it counts in `metrics[unit]`.
         needs_labels: whether data without labels is an error.
+        label_type: how labels are to be read, as in `ReadOptions`.
     """
 
     trained_class: ClassVar[type[Trained]]
     title: ClassVar[str]
     unit: ClassVar[str] = "nodes"
     needs_labels: ClassVar[bool] = True
+    label_type: ClassVar[str | None] = "classes"
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        _DEFINED[cls.trained_class.task_name] = cls
+        if hasattr(cls, "trained_class"):
+            _DEFINED[cls.trained_class.task_name] = cls
 
     @abstractmethod
     def fit(self, dataset: Dataset, trainer: Trainer) -> Run[Model]:

@@ -12,24 +12,28 @@ from ..tasks.link.linker import Linker
 from ..tasks.link.splits import LinkSplit, split_links
 from ..tasks.node.classifier import Classifier, Predictions
 from ..tasks.node.splits import choose_split
+from ..tasks.regression.regressor import Estimates, Regressor
 from ..tasks.trained import Trained
 from .pipeline import run_task, train, train_links
 from .run_folder import RunFolder
 from .saving import load
 
 if TYPE_CHECKING:
-    from .estimators import LFHClassifier, LFHLinker
+    from .estimators import LFHClassifier, LFHLinker, LFHRegressor
 
 __all__ = [
     "Classifier",
     "Epoch",
+    "Estimates",
     "LFHClassifier",
     "LFHLinker",
+    "LFHRegressor",
     "LearnedHypergraph",
     "LinkSplit",
     "Linker",
     "Predictions",
     "Progress",
+    "Regressor",
     "Run",
     "RunFolder",
     "Schedule",
@@ -44,4 +48,6 @@ __all__ = [
 ]
 
 # The estimators load pandas, which the command is faster without.
-__getattr__, __dir__ = lazy_names(__name__, {"estimators": ["LFHClassifier", "LFHLinker"]})
+__getattr__, __dir__ = lazy_names(
+    __name__, {"estimators": ["LFHClassifier", "LFHLinker", "LFHRegressor"]}
+)

@@ -6,7 +6,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
 from functools import partial
 from statistics import mean, stdev
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import nn
@@ -20,13 +20,14 @@ from ..tasks.base import Model, Run, Task
 from ..tasks.link.linker import TOP, Linker
 from ..tasks.link.splits import LinkSplit, Protocol
 from ..tasks.link.task import LinkPrediction
-from ..tasks.node.classifier import Classifier
+from ..tasks.node.fitting import NodeTask
 from ..tasks.node.task import NodeClassification
+from ..tasks.regression.task import Regression
 from .run_folder import RunFolder
 
 
 def run_task(
-    task: Task[Model],
+    task: Task[Model] | Callable[[Dataset], Task[Model]],
     data: Any,
     architecture: Architecture | None = None,
     schedule: Schedule | None = None,
@@ -46,7 +47,7 @@ def run_task(
     """Trains LFH on a task. One seed gives one result, on one device and thread count.
 
     Args:
-        task: what to learn, with its options.
+        task: what to learn, with its options; or a function that chooses that from the data.
         data, options: as `read_graph` takes them.
         architecture, schedule: the settings of the network, and of its training.
         seed: of the split and the weights.
@@ -72,7 +73,11 @@ def run_task(
     if folder is not None:
         folder.check_apart_from(data)
     with folder.locked() if folder else nullcontext(), _plain_torch():
-        dataset = read_graph(data, options, labelled=task.needs_labels)
+        if isinstance(task, Task):
+            typed = replace(options, label_type=task.label_type)
+            dataset = read_graph(data, typed, labelled=task.needs_labels)
+        else:
+            task = task(dataset := read_graph(data, options))
         on_read(dataset)
         started = time.perf_counter()
         with joined(device, distributed) as own_device:
@@ -88,7 +93,9 @@ def run_task(
                 "seconds": time.perf_counter() - started,
             }
             if runs > 1:
-                others = [task.fit(dataset, trainer(seed + n)).metrics for n in range(1, runs)]
+                scored: Any = task
+                scored = replace(scored, refit=False) if run.before_refit else scored
+                others = [scored.fit(dataset, trainer(seed + n)).metrics for n in range(1, runs)]
                 facts["runs"] = _over_runs([run.metrics, *others])
         parameters = {
             **asdict(options),
@@ -100,8 +107,14 @@ def run_task(
         run.trained.notes.update({"parameters": parameters} | notes(run, dataset))
         run = replace(run, metrics=facts | run.metrics)
         if folder is not None and save:
+            progress.on_phase("report")
             folder.save(run, dataset)
     return run
+
+
+def task_for_labels(dataset: Dataset, **options: Any) -> NodeTask:
+    """A regression where the labels were read as numbers, and otherwise a classification."""
+    return (NodeClassification if dataset.graph.values is None else Regression)(**options)
 
 
 def _over_runs(metrics: list[dict[str, Any]]) -> dict[str, Any]:
@@ -128,25 +141,36 @@ def train(
     *,
     train_ratio: float | None = None,
     val_ratio: float | None = None,
+    refit: bool = False,
+    task: Literal["node", "regression"] | None = None,
     **settings: Any,
-) -> Run[Classifier]:
-    """Trains a classifier of nodes on a graph's labels.
+) -> Run:
+    """Trains a predictor of a graph's labels.
 
     Args:
         data, architecture, schedule, settings: as for `run_task`: `seed`, `device`, `fusion`,
             `distributed`, `checkpoints`, `progress`, ...
         train_ratio, val_ratio: ignore a stored split, and make one as `choose_split` does.
+        refit: once the scores are taken, fit the model again on all labels.
+        task: "node" for classes, or "regression" for numbers; by default the labels decide.
 
     Returns:
-        The `Classifier`, its split and its scores.
+        The `Classifier` or `Regressor`, its split and its scores.
 
     >>> from lfh_ext.data import generate_graph
     >>> run = train(generate_graph(), schedule=Schedule(epochs=10))
     >>> run.metrics["test"]["macro_f1"] > 0.6
     True
     """
-    task = NodeClassification(train_ratio, val_ratio)
-    return run_task(task, data, architecture, schedule, **settings)
+    makers: dict[str | None, Callable[..., Any]] = {
+        None: partial(partial, task_for_labels),
+        "node": NodeClassification,
+        "regression": Regression,
+    }
+    if task not in makers:
+        raise ValueError(f'`task=` is {task!r}; expected "node" or "regression"')
+    chosen = makers[task](train_ratio=train_ratio, val_ratio=val_ratio, refit=refit)
+    return run_task(chosen, data, architecture, schedule, **settings)
 
 
 def train_links(

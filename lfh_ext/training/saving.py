@@ -32,7 +32,7 @@ def load(
         fusion: where it was trained with a module of your own, one of the same shape.
 
     Returns:
-        Its task's `Trained`: a `Classifier` or a `Linker`.
+        Its task's `Trained`: a `Classifier`, a `Regressor` or a `Linker`.
     """
     settings, arrays = store.load(folder, MODEL)
     if store.format_of(folder, MODEL) == 1:

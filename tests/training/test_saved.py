@@ -11,18 +11,22 @@ from tests.commands import assert_refused
 
 from .conftest import rows_of
 
+NUMBERS = ("confidence", "score", "probability_")
 SAVED = Path(__file__).with_name("saved")
 each_format = pytest.mark.parametrize("version", range(1, store.FORMAT + 1))
 
 
 @each_format
-@pytest.mark.parametrize(("part", "number"), [(".", "confidence"), ("links", "score")])
-def test_a_model_of_every_format_still_gives_its_answers(lfh, version, part, number):
+@pytest.mark.parametrize("part", [".", "links"])
+def test_a_model_of_every_format_still_gives_its_answers(lfh, version, part):
     folder = SAVED / f"format-{version}" / part
     assert lfh("predict", folder, folder / "new.csv", "--out", "a.csv")[0] == 0
     for found, expected in zip(rows_of("a.csv"), rows_of(folder / "answers.csv"), strict=True):
-        assert float(found.pop(number)) == pytest.approx(float(expected.pop(number)), abs=1e-3)
-        assert found == expected
+        for name, cell in expected.items():
+            if name.startswith(NUMBERS):
+                assert float(found[name]) == pytest.approx(float(cell), abs=1e-3)
+            else:
+                assert found[name] == cell
 
 
 def newer(content):

@@ -115,5 +115,5 @@ def test_format_1_from_the_command_gives_its_settings(tmp_path, monkeypatch):
 
 
 def test_every_option_of_the_readers_is_a_parameter():
-    parameters = {*LFHClassifier().get_params(), "source", "target", "time", "weight"}
+    parameters = {*LFHClassifier().get_params(), "source", "target", "label_type"}
     assert {option.name for option in fields(ReadOptions)} <= parameters

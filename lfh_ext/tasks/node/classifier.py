@@ -1,52 +1,36 @@
 """A trained classifier of nodes."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
-import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..._indices import sampled
 from ..._io.tables import Columns
-from ...engine.inference import NODES_AT_ONCE, embed
-from ...engine.randomness import seeded
+from ...graph import Graph
+from ...graph.limits import MOST_CLASSES
 from ...models import LFH
-from ...models.explanation import LearnedHypergraph, type_names_of
-from ...sampling import places
-from ...stages import Query
-from ...stages.sequence import StageSequence
+from ...models.explanation import type_names_of
+from ...stages.family import Family, class_shares
 from ..classification import LogitHead
-from ..trained import Nodes, State, Trained
-from .decision import Decision
-from .explanation import Explanation, stage_hypergraph
-from .label_propagation import propagate_labels, propagation_paths
+from ..trained import Nodes, State
+from .decision import Decision, leave_one_out_evidence
+from .predictor import NodePredictor, PropagatingHead
 
-_PROPAGATION_GAIN = 5.0
-_FANOUT, _MOST_CANDIDATES = 10, 20_000
-"""Of the part of the graph in which the network is tried without links."""
+_MOST_LEFT_OUT = 200
+_MOST_PROBABILITY_COLUMNS, _MOST_PROBABILITIES = 1000, 2**26
+"""Beyond these classes, or these cells for the training graph, answers have no such columns."""
 
 
-class NodeHead(LogitHead):
-    """A node's logits, plus the labels propagated along each path at a learned weight."""
-
-    def __init__(self, model: LFH) -> None:
-        super().__init__(model)
-        count = len(propagation_paths(model, model.num_classes))
-        self.vote_weights = nn.Parameter(torch.zeros(count, 1), count > 0)
-
-    def outputs(self, embeddings: Tensor, extras: Tensor) -> Tensor:
-        logits = self.model.classifier(embeddings[:, 0])
-        if not len(self.vote_weights):
-            return logits
-        return logits.add((extras * self.vote_weights).sum(1), alpha=_PROPAGATION_GAIN)
+class NodeHead(PropagatingHead, LogitHead):
+    """The head of a classifier."""
 
 
 class Predictions(NamedTuple):
-    """The columns of predictions.csv. Several labels are joined by `;`."""
+    """The first columns of predictions.csv. Several labels are joined by `;`."""
 
     id: np.ndarray
     type: np.ndarray
@@ -54,173 +38,89 @@ class Predictions(NamedTuple):
     confidence: np.ndarray
 
 
-@dataclass(frozen=True, eq=False)
-class Classifier(Trained):
-    """Gives nodes their labels.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Classifier(NodePredictor):
+    """Gives nodes their classes.
 
     Attributes:
         classes: what each column of the logits stands for: the user's text, or a number.
-        train_nodes, train_labels: the nodes by their numbers in the training graph, and their
-            columns [V] or 0 and 1 [V, C]. No other label is kept.
         decision: what turns logits into labels and calibrated confidence.
-        stages: what follows the network, for each node type that had labels.
     """
 
-    task_name = "node"
+    task_name, head_class = "node", NodeHead
 
     classes: np.ndarray
-    train_nodes: Tensor
-    train_labels: Tensor
     decision: Decision
-    stages: dict[int, StageSequence] = field(default_factory=dict)
 
-    def predicted_nodes(self) -> Tensor:
-        """Every node of the types that had labels, in the order of their ids."""
-        starts, focus = self.graph.starts, self.model.encoder.focus
-        nodes = torch.cat([torch.arange(starts[t], starts[t + 1]) for t in focus])
-        ids = self.graph.ids_of(nodes)
-        is_mixed = ids.dtype == object and len(set(map(type, ids))) > 1
-        return nodes[np.argsort(ids.astype(str) if is_mixed else ids, kind="stable")]
+    @classmethod
+    def label_fields(
+        cls, graph: Graph, train: Tensor, known: Tensor, earlier: Self | None = None
+    ) -> tuple[dict[str, Any], int]:
+        assert graph.labels is not None
+        labels = graph.labels[train].long()
+        if graph.is_multilabel:
+            numbers = torch.arange(labels.shape[1])
+        else:
+            numbers = graph.labels[known].long().unique()
+            labels = torch.searchsorted(numbers, labels)
+        if (count := len(numbers)) > MOST_CLASSES:
+            raise ValueError(f"the labels hold {count:,} classes; the limit is {MOST_CLASSES:,}")
+        classes, log_shares = _names(graph, numbers), class_shares(labels, count).log()
+        decision = Decision(1.0, log_shares.tolist())
+        if earlier is not None:
+            was_known = torch.from_numpy(np.isin(classes, earlier.classes))
+            decision = earlier.decision.refitted(labels, log_shares, was_known)
+        return {"classes": classes, "train_labels": labels, "decision": decision}, count
 
-    def predict(self, nodes: Nodes = None) -> Predictions:
-        """Each node's id, type, prediction and confidence; by default for `predicted_nodes`."""
-        numbers = self._predictable(nodes)
-        return self.predictions_from(numbers, self.logits(numbers))
+    def labels_of(self, graph: Graph, nodes: Tensor) -> Tensor:
+        """Columns of the logits. Classes that the model does not know come after those."""
+        assert graph.labels is not None
+        if graph.is_multilabel:
+            return graph.labels[nodes].long()
+        numbers, places = graph.labels[nodes].long().unique(return_inverse=True)
+        known = {name: column for column, name in enumerate(self.classes.tolist())}
+        names = enumerate(_names(graph, numbers).tolist(), len(known))
+        return numbers.new_tensor([known.get(name, after) for after, name in names])[places]
 
-    def answers(self, nodes: Nodes = None) -> Columns:
-        return self.predict(nodes)._asdict()
+    def calibrated(self, logits: Tensor, labels: Tensor, others: Tensor) -> Self:
+        given, log_shares = self.train_labels, torch.tensor(self.decision.log_shares)
+        at_least_one = bool(given.dim() == 1 or given.any(1).all())
+        sizes = given.bincount(minlength=len(log_shares)).float() if given.dim() == 1 else None
+        decision = Decision.fit(logits, labels, log_shares, at_least_one, self._evidence(), sizes)
+        return self.changed(decision=decision.adapted(logits, labels, others))
+
+    def _evidence(self) -> float:
+        """That the labels can be learned, from a sample of the first predicted type's."""
+        node_type, graph = self.model.encoder.focus[0], self.graph
+        is_own = graph.node_type[self.train_nodes] == node_type
+        own = sampled(is_own.nonzero()[:, 0], _MOST_LEFT_OUT)
+        labels, rows = self.train_labels[own], self.train_nodes[own] - graph.starts[node_type]
+        targets = Family.of(labels).targets(labels, len(self.classes))
+        return leave_one_out_evidence(self.inputs.paths[node_type][rows].float(), targets)
 
     def probabilities(self, nodes: Nodes = None) -> Tensor:
         """[len(nodes), classes], calibrated."""
         return self.decision.probabilities(self.logits(self._predictable(nodes)))
 
-    def logits(self, nodes: Tensor) -> Tensor:
-        """[len(nodes), classes], after the stages and before calibration."""
-        distinct, place = nodes.unique(return_inverse=True)
-        logits = self.network_logits(distinct)
-        for rows, query, stages in self.by_type(distinct):
-            logits[rows] = stages(query, logits[rows])
-        return logits[place]
-
-    def network_logits(self, nodes: Tensor) -> Tensor:
-        """[len(nodes), classes], before the stages."""
-        return self.head_logits(self.embeddings(nodes), self.propagated_labels(nodes))
-
-    @torch.no_grad()
-    def head_logits(self, embeddings: Tensor, propagated: Tensor) -> Tensor:
-        device, parts = self.model.device, (embeddings[:, None], propagated)
-        chunks = zip(*(part.split(NODES_AT_ONCE) for part in parts), strict=True)
-        return torch.cat([self.head.outputs(x.to(device), y.to(device)).cpu() for x, y in chunks])
-
-    def logits_without_links(self, query: Query, cut: Sequence[int]) -> Tensor:
-        """The network's logits, as if the query's nodes had no links of the relations `cut`."""
-        model, nodes, starts = self.model, query.nodes, self.graph.starts
-        hops = sum(reach or 2 for reach in model.fusion.reaches) + len(model.layers)
-        others = sampled(torch.arange(starts[-1]), _MOST_CANDIDATES if model.layers else 0)
-        with seeded(0):
-            near, inputs = self.inputs.around(
-                nodes, hops, _FANOUT, torch.cat([others, torch.tensor(starts[:-1])])
-            )
-        own = places(near, nodes)
-        inputs = model.encoder.without_links(
-            inputs, query.node_type, own - inputs.relations.starts[query.node_type], cut
-        )
-        (propagated,) = query.remembered("propagated", lambda q: (self.propagated_labels(q.nodes),))
-        is_kept = [path[0] not in cut for _, path in propagation_paths(model, len(self.classes))]
-        return self.head_logits(
-            embed(model, inputs, own), propagated * torch.tensor(is_kept)[:, None]
-        )
-
-    def query(self, node_type: int, rows: Tensor) -> Query:
-        """What the stages read of some sorted rows of a type."""
-        known = self.known or list(map(torch.arange, self.model.encoder.node_counts.values()))
-        cache = self._stage_caches.setdefault(node_type, {})
-        return Query(self.graph, self.model.encoder, self.inputs, node_type, rows, known, cache)
-
-    def by_type(self, nodes: Tensor) -> Iterator[tuple[slice, Query, StageSequence]]:
-        """For each predicted type among the sorted `nodes`: their places, query and stages."""
-        starts = self.graph.starts
-        bounds = torch.searchsorted(nodes, nodes.new_tensor(starts)).tolist()
-        for node_type in self.model.encoder.focus:
-            if len(own := nodes[rows := slice(*bounds[node_type : node_type + 2])]):
-                stages = self.stages.get(node_type) or StageSequence.empty(len(self.classes))
-                yield rows, self.query(node_type, own - starts[node_type]), stages
-
-    @cached_property
-    def _stage_caches(self) -> dict[int, dict[Any, Any]]:
-        return {}
-
-    def changed(self, **changes: Any) -> "Classifier":
-        """With another `decision` or `stages`. It keeps its inputs and hyperedges."""
-        other = replace(self, **changes).with_inputs(self.inputs)
-        other._stage_caches.update(self._stage_caches)
-        return other
-
-    @property
-    def has_hyperedges(self) -> bool:
-        steps = (step for stages in self.stages.values() for step in stages.steps)
-        return super().has_hyperedges or any(stage.learns_hyperedges for stage, _ in steps)
-
-    def hypergraph(self, nodes: Nodes = None) -> LearnedHypergraph:
-        """The hyperedges that the nodes read: the hypergraph layer's if the network has one, and
-        otherwise the stages', whether or not validation kept them."""
-        if self.model.layers or not self.has_hyperedges:
-            return super().hypergraph(nodes)
-        return stage_hypergraph(self, self._numbers(nodes).unique())
-
-    def explain(self, node: int) -> Columns:
-        """A row for each member that had a say in a node's answer, those that moved it most first.
-
-        Beside the columns of `LearnedHypergraph.explain` there are its `stage`; its `source`
-        (label, prediction or embedding) and what that `says`; and its `effect`: the confidence in
-        the answer, less what that would be if this member had said nothing.
-        """
-        if int(self.graph.node_type[self._numbers([node])]) in self.model.encoder.focus:
-            return Explanation(self, node).by_member()
-        return super().explain(node)
-
-    def in_graph(self, nodes: Tensor) -> Tensor:
-        """Where nodes of the training graph stand in `graph`, or -1."""
-        if self.known is None:
-            return nodes
-        moved = zip(self.known, self.graph.starts, strict=False)
-        return torch.cat([(now + start).where(now >= 0, -1) for now, start in moved])[nodes]
-
-    def propagated_labels(self, nodes: Tensor) -> Tensor:
-        """[len(nodes), paths, classes]: the centred training labels, averaged along each path."""
-        count, sources, labels = (
-            len(self.classes),
-            self.in_graph(self.train_nodes),
-            self.train_labels,
-        )
-        labels = (labels if labels.dim() == 2 else F.one_hot(labels, count)).float()
-        labels = labels - labels.mean(0)
-        paths, here = propagation_paths(self.model, count), sources >= 0
-        return propagate_labels(self.inputs.relations, paths, sources[here], labels[here], nodes)
-
     def task_state(self) -> State:
-        arrays = {name: getattr(self, name) for name in ("classes", "train_nodes", "train_labels")}
-        settings: dict[str, Any] = {"decision": self.decision._asdict(), "stages": {}}
-        for node_type, stages in self.stages.items():
-            settings["stages"][str(node_type)], own = stages.state(f"stages.{node_type}")
-            arrays |= own
-        return settings, arrays
+        settings, arrays = super().task_state()
+        return settings | {"decision": self.decision._asdict()}, arrays | {"classes": self.classes}
 
     @classmethod
     def fields_from(
         cls, model: LFH, settings: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
     ) -> dict[str, Any]:
-        return {
-            "head": NodeHead(model),
-            "classes": arrays["classes"],
-            "train_nodes": torch.tensor(arrays["train_nodes"]),
-            "train_labels": torch.tensor(arrays["train_labels"]),
-            "decision": Decision(**settings["decision"]),
-            "stages": {
-                int(node_type): StageSequence.from_state(saved, arrays)
-                for node_type, saved in settings.get("stages", {}).items()
-            },
-        }
+        own = {"classes": arrays["classes"], "decision": Decision(**settings["decision"])}
+        return super().fields_from(model, settings, arrays) | own
+
+    def answers_from(self, nodes: Tensor, logits: Tensor) -> Columns:
+        """The predictions, and each class's probability."""
+        columns, encoder = super().answers_from(nodes, logits), self.model.encoder
+        rows = sum(list(encoder.node_counts.values())[one] for one in encoder.focus)
+        if len(self.classes) > min(_MOST_PROBABILITY_COLUMNS, _MOST_PROBABILITIES / rows):
+            return columns
+        chances = zip(self.classes, self.decision.probabilities(logits).numpy().T, strict=True)
+        return columns | {f"probability_{name}": column for name, column in chances}
 
     def predictions_from(self, nodes: Tensor, logits: Tensor) -> Predictions:
         chosen, confidence = self.decision(logits)
@@ -236,14 +136,7 @@ class Classifier(Trained):
             place.ravel()
         ]
 
-    def _predictable(self, nodes: Nodes) -> Tensor:
-        if nodes is None:
-            return self.predicted_nodes()
-        numbers, focus = self._numbers(nodes), self.model.encoder.focus
-        others = numbers[~torch.isin(self.graph.node_type.cpu()[numbers], torch.tensor(focus))]
-        if len(others):
-            raise ValueError(
-                f"node {self.graph.ids_of(others[0])} is of the type "
-                f"{type_names_of(self.graph, others)[0]}, which had no labels to learn from"
-            )
-        return numbers
+
+def _names(graph: Graph, classes: Tensor) -> np.ndarray:
+    numbers = classes.numpy()
+    return numbers if graph.class_names is None else np.array(graph.class_names, object)[numbers]

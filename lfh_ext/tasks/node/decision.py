@@ -7,8 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...stages.base import logits_of
-from ...stages.blending import smoothed_losses
+from ...stages.family import Family
 
 _PRIOR_SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
 _THRESHOLDS = (0.5, 0.4, 0.3, 0.2)
@@ -81,8 +80,8 @@ class Decision(NamedTuple):
             base = cls(temperature, log_shares.tolist(), share)
             options = [base._replace(preference=preference) for preference in _PRIOR_SHARES]
         # As the James-Stein estimator does, this shrinks by the evidence against no skill.
-        blind = logits_of(rates, labels.dim() == 2).expand_as(logits)
-        evidence += float(smoothed_losses(blind, labels).sum()) - loss
+        blind = Family.of(labels).logits(rates).expand_as(logits)
+        evidence += float(Family.of(labels).smoothed_losses(blind, labels).sum()) - loss
         trust = max(_LEAST_TRUST, 1 - _LUCK / max(evidence, _LUCK))
         return max(options, key=score)._replace(trust=trust, base_rates=rates.tolist())
 
@@ -104,6 +103,14 @@ class Decision(NamedTuple):
         if ((found.mean(0) - expected).abs() <= _STANDARD_ERRORS * variance.sqrt()).all():
             return self
         return self._replace(shift=(found.mean(0) / expected).log().tolist())
+
+    def refitted(self, labels: Tensor, log_shares: Tensor, was_known: Tensor) -> "Decision":
+        """For a model of further training `labels`, whose classes [C] may include new ones."""
+        sizes = labels.sum(0) if labels.dim() == 2 else labels.bincount(minlength=len(log_shares))
+        shift = torch.zeros(len(sizes))
+        shift[was_known] = torch.tensor(self.shift or 0.0)
+        rates = (sizes / len(labels)).clamp(1e-6, 1 - 1e-6).tolist()
+        return self._replace(log_shares=log_shares.tolist(), base_rates=rates, shift=shift.tolist())
 
     def probabilities(self, logits: Tensor) -> Tensor:
         chances = self._chances(logits)
@@ -175,7 +182,8 @@ def _calibrated(logits: Tensor, labels: Tensor, offsets: Tensor) -> tuple[float,
     from scipy.optimize import minimize_scalar
 
     def loss(inverse: float) -> float:
-        return float(smoothed_losses(logits.double() * inverse + offsets, labels).sum())
+        scaled = logits.double() * inverse + offsets
+        return float(Family.of(labels).smoothed_losses(scaled, labels).sum())
 
     found = minimize_scalar(loss, bounds=(0.02, 50), method="bounded")
     return float(found.fun), 1 / float(found.x)

@@ -1,7 +1,7 @@
 """What decided a node's answer: the stages, and the members of their hyperedges."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from ...models.explanation import LearnedHypergraph, type_names_of
 from ...stages.base import MemberTable
 
 if TYPE_CHECKING:
-    from .classifier import Classifier
+    from .predictor import NodePredictor
 
 _COLUMNS = (
     *("stage", "hyperedge", "hyperedge_type", "master", "master_type", "attention"),
@@ -22,7 +22,7 @@ _COLUMNS = (
 )
 
 
-def stage_hypergraph(trained: "Classifier", nodes: Tensor) -> LearnedHypergraph:
+def stage_hypergraph(trained: "NodePredictor", nodes: Tensor) -> LearnedHypergraph:
     """The hyperedges that the stages build for the sorted `nodes`. A hyperedge's attention is its
     share of its master's answer, which is 0 for a stage that validation turned off."""
     names: dict[str, int] = {}
@@ -62,7 +62,7 @@ def stage_hypergraph(trained: "Classifier", nodes: Tensor) -> LearnedHypergraph:
 class Explanation:
     """Of one node of a predicted type. Its figures are the confidence in its final answer."""
 
-    def __init__(self, trained: "Classifier", node: int) -> None:
+    def __init__(self, trained: Any, node: int) -> None:
         self._trained, self._node = trained, torch.tensor([node])
         ((_, self._query, self._stages),) = trained.by_type(self._node)
         self._network = trained.network_logits(self._node)

@@ -1,75 +1,88 @@
-"""Fits what follows a trained network, its stages and its decision, and says what each gained."""
+"""Fits a trained network's stages and calibration, and says what each stage gained."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from ..._indices import sampled
 from ...stages import STAGES, Training
-from ...stages.blending import smoothed_losses
-from ...stages.sequence import StageSequence, Trial
-from .classifier import Classifier
-from .decision import Decision, f1_scores, leave_one_out_evidence
+from ...stages.family import Family
+from ...stages.sequence import OnStage, StageSequence, Trial
+from .decision import f1_scores
+from .predictor import NodePredictor
 
-_MOST_LEFT_OUT = 200
+Predictor = TypeVar("Predictor", bound=NodePredictor)
 
 
 def finish(
-    network: Classifier, names: Sequence[str], val: Tensor, val_labels: Tensor, seed: int = 0
-) -> tuple[Classifier, Tensor, list[dict[str, Any]]]:
-    """Fits the stages `names` to a classifier's network, and then its decision.
+    network: Predictor,
+    names: Sequence[str],
+    val: Tensor,
+    val_labels: Tensor,
+    seed: int = 0,
+    times: Tensor | None = None,
+    on_stage: OnStage = lambda title, number, count: None,
+) -> tuple[Predictor, Tensor, list[dict[str, Any]]]:
+    """Fits the stages `names` to a predictor's network, and then calibrates it.
 
     Args:
-        val, val_labels: the validation nodes, and their labels as columns of the logits.
+        val, val_labels: the validation nodes, and their `labels_of`.
+        times: each node's, where the split is by time.
 
     Returns:
-        The classifier, its logits for `predicted_nodes`, and what metrics.json says of each stage.
+        The predictor, its logits for `predicted_nodes`, and what metrics.json says of each stage.
     """
     trained, nodes = network.changed(stages={}), network.predicted_nodes()
-    logits, trials = _fit_stages(trained, names, val, val_labels, seed)
-    ordered, labels = nodes.sort().values, trained.train_labels
-    val_logits = logits[torch.searchsorted(ordered, val)]
-    others = logits[~torch.isin(ordered, torch.cat([trained.train_nodes, val]))]
-    log_shares = torch.tensor(trained.decision.log_shares)
-    at_least_one = bool(labels.dim() == 1 or labels.any(1).all())
-    sizes = labels.bincount(minlength=len(log_shares)).float() if labels.dim() == 1 else None
-    evidence = _evidence(trained)
-    decision = Decision.fit(val_logits, val_labels, log_shares, at_least_one, evidence, sizes)
-    if names:  # Adapting reads the unlabelled nodes' answers, as only the stages do.
-        decision = decision.adapted(val_logits, val_labels, others)
-    return trained.changed(decision=decision), logits[nodes.argsort().argsort()], trials
-
-
-def _fit_stages(
-    trained: Classifier, names: Sequence[str], val: Tensor, val_labels: Tensor, seed: int
-) -> tuple[Tensor, list[dict[str, Any]]]:
-    """Fills `trained.stages`, for each type that has training and validation nodes.
-    The logits are of the predicted nodes in the graph's order."""
-    nodes, graph = trained.predicted_nodes().sort().values, trained.graph
-    logits, entries = trained.network_logits(nodes), []
-    for rows, query, _ in trained.by_type(nodes):
-
-        def own(
-            some: Tensor, labels: Tensor, node_type: int = query.node_type
-        ) -> tuple[Tensor, Tensor]:
-            order = some.argsort()
-            order = order[graph.node_type[some[order]] == node_type]
-            return some[order] - graph.starts[node_type], labels[order]
-
-        train_rows, train_labels = own(trained.train_nodes, trained.train_labels)
-        val_rows, own_labels = own(val, val_labels)
-        if len(train_rows) and len(val_rows):
-            data = Training(
-                query, train_rows, val_rows, train_labels, own_labels, logits.shape[1], seed
-            )
-            fitted = StageSequence.fit(data, logits[rows], trained.logits_without_links, names)
-            trained.stages[query.node_type], logits[rows], trials = fitted
-            type_name = list(graph.node_counts)[query.node_type]
+    ordered, entries = nodes.sort().values, []
+    logits = trained.network_logits(ordered)
+    for rows, data in _training_by_type(trained, ordered, val, val_labels, seed, times):
+        if len(data.train) and len(data.val):
+            node_type, without_links = data.query.node_type, trained.logits_without_links
+            fitted = StageSequence.fit(data, logits[rows], without_links, names, on_stage)
+            trained.stages[node_type], logits[rows], trials = fitted
+            type_name = list(trained.graph.node_counts)[node_type]
             entries += [{"name": trial.name, "type": type_name} | _gains(trial) for trial in trials]
-    return logits, entries
+    # The unlabelled nodes' answers are for runs with stages to read.
+    others = logits[~torch.isin(ordered, torch.cat([trained.train_nodes, val])) & bool(names)]
+    trained = trained.calibrated(logits[torch.searchsorted(ordered, val)], val_labels, others)
+    return trained, logits[nodes.argsort().argsort()], entries
+
+
+def with_stages_of(
+    network: Predictor, earlier: Predictor, seed: int, times: Tensor | None
+) -> Predictor:
+    """A network of further labels, with the stages and weights of an `earlier` predictor."""
+    trained, nodes = network.changed(stages={}), network.predicted_nodes().sort().values
+    logits, none = trained.network_logits(nodes), (nodes[:0], trained.train_labels[:0])
+    for rows, data in _training_by_type(trained, nodes, *none, seed, times):
+        if stages := earlier.stages.get(data.query.node_type):
+            trained.stages[data.query.node_type] = stages.refitted(data, logits[rows])
+    return trained
+
+
+def _training_by_type(
+    trained: NodePredictor,
+    nodes: Tensor,
+    val: Tensor,
+    val_labels: Tensor,
+    seed: int,
+    times: Tensor | None,
+) -> Iterator[tuple[slice, Training]]:
+    """For each predicted type: its places among the sorted `nodes`, and what its stages learn."""
+    graph = trained.graph
+
+    def own(node_type: int, some: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        order = some.argsort()
+        order = order[graph.node_type[some[order]] == node_type]
+        return some[order] - graph.starts[node_type], labels[order]
+
+    for rows, query, _ in trained.by_type(nodes):
+        train_rows, train_labels = own(query.node_type, trained.train_nodes, trained.train_labels)
+        val_rows, own_labels = own(query.node_type, val, val_labels)
+        parts = (train_rows, val_rows, train_labels, own_labels, trained.model.num_classes)
+        own_times = None if times is None else times[query.nodes[train_rows]]
+        yield rows, Training(query, *parts, seed, own_times)
 
 
 def stage_lines(metrics: dict[str, Any]) -> list[str]:
@@ -79,9 +92,14 @@ def stage_lines(metrics: dict[str, Any]) -> list[str]:
         title = STAGES[trial["name"]].title
         title += f" ({trial['type']})" * (len({one["type"] for one in trials}) > 1)
         if trial["weight"]:
+            gain = (
+                f"R2 {trial['r2_gain']:+.3f}"
+                if "r2_gain" in trial
+                else f"macro-F1 {100 * trial['macro_f1_gain']:+.1f} points"
+            )
             lines.append(
-                f"Kept {title}, at weight {trial['weight']:.2f}: in validation, macro-F1 "
-                f"{100 * trial['macro_f1_gain']:+.1f} points and loss {trial['loss_change']:+.3f}"
+                f"Kept {title}, at weight {trial['weight']:.2f}: in validation, {gain} "
+                f"and loss {trial['loss_change']:+.3f}"
             )
     unused = [STAGES[trial["name"]].title for trial in trials if not trial["weight"]]
     if trials and metrics["settings"]["hypergraph_layers"]:
@@ -91,22 +109,16 @@ def stage_lines(metrics: dict[str, Any]) -> list[str]:
     return lines + [f"Not used: {', '.join(dict.fromkeys(unused))}"] * bool(unused)
 
 
-def _evidence(trained: Classifier) -> float:
-    """That the labels can be learned, from a sample of the first predicted type's."""
-    node_type, graph = trained.model.encoder.focus[0], trained.graph
-    own = sampled(
-        (graph.node_type[trained.train_nodes] == node_type).nonzero()[:, 0], _MOST_LEFT_OUT
-    )
-    labels, rows = trained.train_labels[own], trained.train_nodes[own] - graph.starts[node_type]
-    labels = labels if labels.dim() == 2 else F.one_hot(labels, len(trained.classes))
-    return leave_one_out_evidence(trained.inputs.paths[node_type][rows].float(), labels.float())
-
-
 def _gains(trial: Trial) -> dict[str, float]:
+    labels, family = trial.labels, Family.of(trial.labels)
+
     def scores(logits: Tensor) -> Tensor:
-        chosen = logits.argmax(1) if trial.labels.dim() == 1 else (logits > 0).long()
-        loss = float(smoothed_losses(logits, trial.labels).mean())
-        return torch.tensor([f1_scores(trial.labels, chosen)["macro_f1"], loss])
+        loss = float(family.smoothed_losses(logits, labels).mean())
+        if family is Family.NUMBERS:
+            return torch.tensor([-2 * loss / max(float(labels.var(correction=0)), 1e-12), loss])
+        chosen = logits.argmax(1) if family is Family.CLASSES else (logits > 0).long()
+        return torch.tensor([f1_scores(labels, chosen)["macro_f1"], loss])
 
     gain, change = (scores(trial.after) - scores(trial.before)).tolist()
-    return {"weight": trial.weight, "macro_f1_gain": gain, "loss_change": change}
+    score = "r2_gain" if family is Family.NUMBERS else "macro_f1_gain"
+    return {"weight": trial.weight, score: gain, "loss_change": change}

@@ -2,5 +2,6 @@
 
 from .classifier import LFHClassifier
 from .linker import LFHLinker
+from .regressor import LFHRegressor
 
-__all__ = ["LFHClassifier", "LFHLinker"]
+__all__ = ["LFHClassifier", "LFHLinker", "LFHRegressor"]

@@ -1,37 +1,32 @@
 """Labels for the rows of a table, or the nodes of a graph."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 from scipy.sparse import csr_array, issparse
 from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_consistent_length
 from torch import Tensor
 
-from ..._io.files import Location
-from ...data import Dataset, label_places, read_graph
-from ...tasks.base import Run
+from ...data import as_texts, label_places, read_graph
+from ...graph import Graph
 from ...tasks.node.classifier import Classifier
 from ...tasks.node.task import NodeClassification
-from ..run_folder import RunFolder
-from .base import Estimator
 from .inputs import (
     GIVEN_APART,
-    FittedColumns,
-    as_labels,
     as_rows,
-    column_of,
     graph_of_rows,
     with_labels,
 )
 from .labels import form_of, values_of
+from .supervised import OptionalY, SupervisedEstimator
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class LFHClassifier(ClassifierMixin, Estimator[Classifier]):
+class LFHClassifier(OptionalY, ClassifierMixin, SupervisedEstimator[Classifier]):
     """Predicts a label, or several, for each row of a table or node of a graph.
 
     >>> from sklearn.datasets import load_iris
@@ -40,47 +35,10 @@ class LFHClassifier(ClassifierMixin, Estimator[Classifier]):
     True
 
     Attributes:
-        train_ratio, val_ratio: the shares of a random split, whatever split is stored.
         trained_, metrics_: after `fit`, the `Classifier`, and what metrics.json holds.
     """
 
-    _trained_class = Classifier
-
-    train_ratio: float | None = None
-    val_ratio: float | None = None
-
-    def fit(
-        self, X: Any, y: Any = None, *, out: Location | None = None, overwrite: bool = False
-    ) -> Self:
-        """Trains, and returns the estimator. Rows without a label are part of the graph too.
-
-        Args:
-            y: a label, a list of labels or a missing value for each row, in place of a label
-                column.
-            out: a folder for all that `lfh train` writes. A run that was cut short there resumes.
-        """
-        source, options, labels = as_rows(X), self._options(), None
-        folder = None if out is None else RunFolder(out, overwrite)
-        if issparse(source):
-            if y is None:
-                raise ValueError("X is a sparse matrix, so the labels must come as y")
-            source = graph_of_rows(source, labels := as_labels(y, source.shape[0]))
-        elif y is not None:
-            source, options = (
-                with_labels(source, y, self.label),
-                replace(options, label=GIVEN_APART),
-            )
-        if isinstance(source, pd.DataFrame):
-            labels = next(
-                (source[key] for key in column_of(source, options.label or "label")), None
-            )
-
-        def notes(run: Run[Classifier], dataset: Dataset) -> dict[str, Any]:
-            classes, several = run.trained.classes, run.trained.train_labels.dim() == 2
-            return {"labels": {} if labels is None else form_of(labels, classes, several)}
-
-        task = NodeClassification(self.train_ratio, self.val_ratio)
-        return self._fit(task, source, options, FittedColumns.of(X, self.label), folder, notes)
+    _trained_class, _task_class = Classifier, NodeClassification
 
     @property
     def classes_(self) -> np.ndarray:
@@ -135,10 +93,18 @@ class LFHClassifier(ClassifierMixin, Estimator[Classifier]):
         labelled = np.unique(rows)
         return float(np.average(is_right[labelled], weights=weights[labelled]))
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse, tags.target_tags.required = True, False  # X may hold the labels.
-        return tags
+    def _graph_of(self, rows: Any, labels: pd.Series) -> Graph:
+        if any(map(pd.api.types.is_list_like, labels)):
+            raise ValueError(
+                "with a sparse X, y must hold one label a row; use a Graph for several"
+            )
+        codes, classes = pd.factorize(labels, sort=True)
+        names = tuple(as_texts(pd.Series(classes)).tolist())
+        return replace(graph_of_rows(rows), labels=torch.tensor(codes), class_names=names)
+
+    def _notes(self, trained: Classifier, labels: pd.Series | None) -> dict[str, Any]:
+        several = trained.train_labels.dim() == 2
+        return {"labels": {} if labels is None else form_of(labels, trained.classes, several)}
 
     def _truth(self, X: Any, y: Any, nodes: Tensor) -> tuple[np.ndarray, np.ndarray]:
         """For each true label, the place of its row, and its column of the logits or -1."""
@@ -148,7 +114,11 @@ class LFHClassifier(ClassifierMixin, Estimator[Classifier]):
             return label_places(with_labels(frame, y, None), GIVEN_APART, classes, encoding)
         if encoding is not None:
             return label_places(X, self.label or "label", classes, encoding)
-        graph = None if issparse(X) else read_graph(X, self._options()).graph
+        graph = (
+            None
+            if issparse(X)
+            else read_graph(X, replace(self._options(), label_type="classes")).graph
+        )
         if graph is None or graph.labels is None:
             return np.zeros(0, int), np.zeros(0, int)
         labels = graph.labels[nodes].numpy()

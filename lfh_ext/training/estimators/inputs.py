@@ -10,7 +10,7 @@ import pyarrow as pa
 from scipy.sparse import csr_array, issparse
 from sklearn.utils.validation import check_array, column_or_1d
 
-from ...data import as_texts, column_key, is_frame
+from ...data import column_key, is_frame
 from ...graph import Graph
 
 GIVEN_APART = "(y)"
@@ -110,15 +110,9 @@ def with_labels(X: Any, y: Any, label: str | None) -> pd.DataFrame:
     return frame.drop(columns=copies).assign(**{GIVEN_APART: labels})
 
 
-def graph_of_rows(rows: Any, labels: pd.Series | None = None) -> Graph:
+def graph_of_rows(rows: Any) -> Graph:
     """A sparse matrix as nodes without edges. As a table, its zeros would all be stored."""
-    if labels is None:
-        return Graph.from_types({_ROW: rows}, {})
-    if any(map(pd.api.types.is_list_like, labels)):
-        raise ValueError("with a sparse X, y must hold one label a row; use a Graph for several")
-    codes, classes = pd.factorize(labels, sort=True)
-    names = as_texts(pd.Series(classes)).tolist()
-    return Graph.from_types({_ROW: rows}, {}, labels={_ROW: codes}, class_names=names)
+    return Graph.from_types({_ROW: rows}, {})
 
 
 def check_every_row(X: Any, count: int) -> None:

@@ -1,0 +1,1 @@
+"""The modules of benchmarks/real_tables.py."""

@@ -1,0 +1,1 @@
+"""Predicts a number for each node."""
