@@ -142,7 +142,7 @@ class Linker(Trained):
 
     def on(self, graph: Graph) -> Self:
         """As `Trained.on`. Links keep their times and weights."""
-        moved = super().on(graph)
+        moved = super().on(replace(graph, edge_weight=None))
         if not len(self.values.ends):
             return moved
         places = zip(positions(self.graph, graph), graph.starts, strict=False)

@@ -1,5 +1,6 @@
 """A graph's edges as links: each linked pair of nodes once, with its source first."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +48,12 @@ class LinkValues(NamedTuple):
             return torch.full((len(pairs),), torch.nan, dtype=torch.float64)
         places, is_found = find(codes(pairs, graph), codes(self.ends, graph))
         return values[places].where(is_found, torch.nan)
+
+
+def unlabelled(graph: Graph) -> Graph:
+    """On the CPU, with only what the network may see. Weights go to the ranker, as `LinkValues`."""
+    hidden = dict.fromkeys(("labels", "class_names", "values", "times", "split", "edge_weight"))
+    return replace(graph.to("cpu"), **hidden)  # type: ignore[arg-type]
 
 
 def links_of(graph: Graph) -> Tensor:

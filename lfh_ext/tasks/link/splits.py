@@ -1,6 +1,6 @@
 """Which links are hidden, and what a model may see."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -21,6 +21,7 @@ from .links import (
     links_of,
     places_by_time,
     relations_of,
+    unlabelled,
 )
 from .negatives import Pairs, with_random_pairs, with_swapped_targets
 
@@ -77,7 +78,7 @@ def split_links(graph: Graph | Dataset, protocol: Protocol = "clean", seed: int 
     if protocol not in ("clean", "paper"):
         raise ValueError(f"protocol is {protocol!r}; expected 'clean' or 'paper'")
     dataset = graph if isinstance(graph, Dataset) else Dataset(graph)
-    graph = replace(dataset.graph.to("cpu"), labels=None, split=None, class_names=None)
+    graph = unlabelled(dataset.graph)
     if (count := len(links_of(graph))) < _FEWEST_LINKS:
         raise ValueError(
             f"the graph has {count} links; link prediction needs {_FEWEST_LINKS}. In a table, name "
@@ -150,10 +151,7 @@ def supervision_edges(split: LinkSplit, seed: int) -> tuple[Graph, Pairs]:
 def without(graph: Graph, links: Tensor, derived: tuple[Derived, ...]) -> Graph:
     """The graph with no trace of the links: neither edges, nor features that came through them."""
     kept = ~find(codes(graph.edge_index.T.long(), graph), codes(links, graph).sort().values)[1]
-    edge_type = None if graph.edge_type is None else graph.edge_type[kept]
-    return rebuilt(
-        replace(graph, edge_index=graph.edge_index[:, kept], edge_type=edge_type), derived
-    )
+    return rebuilt(graph.with_edges(kept), derived)
 
 
 def _parts(links: DirectedLinks, times: Tensor, generator: torch.Generator) -> Tensor:

@@ -16,7 +16,7 @@ from ..membership import membership_statistics
 from . import report
 from .derived import rebuilt
 from .linker import TOP, Linker, LinkHead, check_top
-from .links import links_of
+from .links import links_of, unlabelled
 from .negatives import Pairs, with_random_pairs
 from .scoring import balanced_weights, fit_regression
 from .selection import choose
@@ -42,7 +42,7 @@ class LinkPrediction(Task[Linker]):
 
     def fit(self, dataset: Dataset, trainer: Trainer) -> Run[Linker]:
         """The run's model has every link; `trained.on(split.before_test)` is what was tested."""
-        graph, split = replace(dataset.graph.to("cpu"), labels=None, split=None), self.protocol
+        graph, split = unlabelled(dataset.graph), self.protocol
         if not isinstance(split, LinkSplit):
             split = split_links(dataset, split, trainer.seed)
         linker, facts = _trained_network(trainer, split)
