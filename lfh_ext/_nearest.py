@@ -1,5 +1,7 @@
 """The nearest points to each query, from comparing every pair."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 import torch
@@ -38,7 +40,7 @@ def exact_nearest(
     elif not points.is_cpu or wanted > MOST_NATIVE_COUNT or not points.shape[1]:
         found = _in_blocks(queries.to_dense(), points.to_dense(), wanted)
     elif cost_of_pair(queries, points) < points.shape[1]:
-        found = _among_sparse(queries, points, wanted)
+        found = sparse_search(points)(queries, wanted)
     else:
         found = among_dense(queries.to_dense(), points.to_dense(), wanted)
     return without(found, exclude, count)
@@ -67,12 +69,21 @@ def as_products(
     queries, points = queries.to(dtype), points.to(dtype)
     if metric == "dot":
         return queries, points
+    points, centre = lifted_points(points)
+    return lifted_queries(queries, centre), points
+
+
+def lifted_points(points: Tensor) -> tuple[Tensor, Tensor]:
+    """Rows whose products with `lifted_queries` rank as distances do, and their centre."""
     # Far from the origin, the products would lose the differences to rounding.
     points = points.to_dense()
     centre = points.nan_to_num(0, 0, 0).mean(dim=0)
-    queries, points = queries.to_dense() - centre, points - centre
-    half_squares = points.square().sum(dim=1, keepdim=True) / 2
-    return F.pad(queries, (0, 1), value=-1), torch.cat([points, half_squares], dim=1)
+    points = points - centre
+    return torch.cat([points, points.square().sum(dim=1, keepdim=True) / 2], dim=1), centre
+
+
+def lifted_queries(queries: Tensor, centre: Tensor) -> Tensor:
+    return F.pad(queries.to_dense() - centre, (0, 1), value=-1)
 
 
 def without(found: Tensor, exclude: Tensor | None, count: int) -> Tensor:
@@ -124,16 +135,22 @@ def _entries(matrix: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return rows, columns, matrix.values().contiguous()
 
 
-def _among_sparse(queries: Tensor, points: Tensor, count: int) -> Tensor:
-    rows, columns, values = entries = _entries(points)
-    query_rows, query_columns, query_values = entries if queries is points else _entries(queries)
+def sparse_search(points: Tensor) -> Callable[[Tensor, int], Tensor]:
+    """From queries and a count to their nearest points, through each column's list of points."""
+    rows, columns, values = _entries(points)
     by_column = columns.int().argsort(stable=True)
+    return partial(
+        _among_sparse, num_points=len(points), column_offsets=offsets_of(columns, points.shape[1]),
+        column_points=rows[by_column].int(), column_values=values[by_column],
+    )  # fmt: skip
+
+
+def _among_sparse(queries: Tensor, count: int, **points: Tensor | int) -> Tensor:
+    rows, columns, values = _entries(queries)
     out = torch.empty((len(queries), count), dtype=torch.long, device="cpu")
     _native.extension.sparse_nearest(
-        values, num_queries=len(queries), num_points=len(points), count=count,
-        query_offsets=offsets_of(query_rows, len(queries)), query_columns=query_columns,
-        query_values=query_values, column_offsets=offsets_of(columns, points.shape[1]),
-        column_points=rows[by_column].int(), column_values=values[by_column], out=out,
+        values, num_queries=len(queries), count=count, query_offsets=offsets_of(rows, len(queries)),
+        query_columns=columns, query_values=values, out=out, **points,
     )  # fmt: skip
     return out
 

@@ -19,43 +19,50 @@ _POINTS_TO_FIT_A_LIST, _ROUNDS = 32, 6
 _ROWS_FOR_A_THREAD = 2**14
 
 
-def approximate_nearest(queries: Tensor, points: Tensor, sample: Tensor, truth: Tensor) -> Tensor:
-    """As `nearest`, by inner products of dense rows on the CPU.
+class InvertedLists:
+    """An index of dense `points` on the CPU, for the largest inner products.
 
     Args:
-        sample, truth: some rows of the queries, and their exact answers.
+        sample, truth: some typical queries, and their exact answers. They decide how many lists
+            each query reads.
     """
-    points, count = points.contiguous(), truth.shape[1]
-    at_once = _ROWS_FOR_A_THREAD * torch.get_num_threads()
-    centres, homes = _clustered(points, at_once)
-    lists: dict[str, Any] = {
-        "num_lists": len(centres),
-        "list_offsets": offsets_of(homes, len(centres)),
-        "list_points": homes.argsort(stable=True),
-    }
 
-    def lists_near(some: Tensor, probes: int) -> Tensor:
-        return among_dense(_placed(F.normalize(some), 0), centres, probes)
+    def __init__(self, points: Tensor, sample: Tensor, truth: Tensor) -> None:
+        self._points = points.contiguous()
+        self._centres, homes = _clustered(self._points, _rows_at_once())
+        count = len(self._centres)
+        self._lists: dict[str, Any] = {
+            "num_lists": count,
+            "list_offsets": offsets_of(homes, count),
+            "list_points": homes.argsort(stable=True),
+        }
+        most = min(1 + MOST_POINTS_READ * count // len(points), count, MOST_NATIVE_COUNT)
+        is_read = self._lists_near(sample, most)[:, None, :] == homes[truth][:, :, None]
+        recalls = is_read.sum(dim=(0, 1)).cumsum(0) / truth.numel()
+        self._probes = min(1 + int((recalls < _RECALL).sum()), most)
 
-    most = min(1 + MOST_POINTS_READ * len(centres) // len(points), len(centres), MOST_NATIVE_COUNT)
-    is_read = lists_near(queries[sample], most)[:, None, :] == homes[truth][:, :, None]
-    recalls = is_read.sum(dim=(0, 1)).cumsum(0) / truth.numel()
-    probes = min(1 + int((recalls < _RECALL).sum()), most)
+    def __call__(self, queries: Tensor, count: int) -> Tensor:
+        """[Q, count] numbers of points, nearest first."""
+        queries, points, at_once = queries.to_dense(), self._points, _rows_at_once()
+        # Neighbouring queries read the same lists, so they are searched together.
+        homes = torch.cat([self._lists_near(part, 1)[:, 0] for part in queries.split(at_once)])
+        out = homes.new_empty((len(queries), count))
+        for rows in homes.argsort(stable=True).split(at_once):
+            probes = self._lists_near(some := queries[rows], self._probes)
+            found = among_dense(
+                some, points, count, probes=probes, num_probes=self._probes, **self._lists
+            )
+            if (short := found[:, -1] < 0).any():
+                found[short] = among_dense(some[short], points, count)
+            out[rows] = found
+        return out
 
-    # Neighbouring queries read the same lists, so they are searched together.
-    order = torch.cat([lists_near(part, 1)[:, 0] for part in queries.split(at_once)]).argsort(
-        stable=True
-    )
-    out = truth.new_empty((len(queries), count))
-    for rows in order.split(at_once):
-        some = queries[rows]
-        found = among_dense(
-            some, points, count, probes=lists_near(some, probes), num_probes=probes, **lists
-        )
-        if (short := found[:, -1] < 0).any():
-            found[short] = among_dense(some[short], points, count)
-        out[rows] = found
-    return out
+    def _lists_near(self, queries: Tensor, count: int) -> Tensor:
+        return among_dense(_placed(F.normalize(queries), 0), self._centres, count)
+
+
+def _rows_at_once() -> int:
+    return _ROWS_FOR_A_THREAD * torch.get_num_threads()
 
 
 def _placed(rows: Tensor, height: Tensor | float) -> Tensor:

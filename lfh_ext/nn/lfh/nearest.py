@@ -1,10 +1,24 @@
 """The nearest points to each query: exactly, or from an index."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor
 
-from ..._nearest import Metric, as_products, cost_of_pair, exact_nearest, without
-from .approximate_search import approximate_nearest
+from ..._nearest import (
+    MOST_NATIVE_COUNT,
+    Metric,
+    among_dense,
+    as_products,
+    cost_of_pair,
+    exact_nearest,
+    lifted_points,
+    lifted_queries,
+    sparse_search,
+    without,
+)
+from .approximate_search import InvertedLists
 
 PAIRS_FOR_A_POINT, _POINTS_FOR_AN_INDEX = 5000, 50_000
 """In an index, a point or a query costs about this many exact comparisons of dense rows. Counting
@@ -33,15 +47,57 @@ def nearest(
         [Q, count] numbers of points, nearest first, and -1 where there are too few.
     """
     queries, points = as_products(queries, points, count, metric)
+    if not (count and _pays_for_an_index(queries, points)):
+        return exact_nearest(queries, points, count, exclude=exclude)
+    wanted = min(count + (exclude is not None), len(points))
+    return without(_index_for(queries, points, wanted)(queries, wanted), exclude, count)
+
+
+class PointSearch:
+    """As `nearest`, among dense points on the CPU that are prepared once. They alone decide how
+    they are searched, so a query gets the same answer whichever others come with it.
+
+    Attributes:
+        count: how many points each query gets. It leaves one over, to be excluded.
+    """
+
+    @torch.no_grad()
+    def __init__(self, points: Tensor, count: int, metric: Metric = "dot") -> None:
+        self.points, self.count, self._centre = points, max(0, min(count, len(points) - 1)), None
+        if metric == "euclidean":
+            points, self._centre = lifted_points(points)
+        self._search: Callable[[Tensor, int], Tensor] = partial(_among, points)
+        if _pays_for_an_index(points, points):
+            self._search = _index_for(points, points, self.count + 1)
+        elif self.count < MOST_NATIVE_COUNT and cost_of_pair(points, points) < points.shape[1]:
+            self._search = sparse_search(points)
+
+    @torch.no_grad()
+    def __call__(self, queries: Tensor, exclude: Tensor) -> Tensor:
+        """[Q, count] numbers of points, nearest first, without each query's point in `exclude`."""
+        if not (self.count and len(queries)):
+            return exclude.new_empty(len(queries), self.count)
+        if self._centre is not None:
+            queries = lifted_queries(queries, self._centre)
+        return without(self._search(queries, self.count + 1), exclude, self.count)
+
+
+def _pays_for_an_index(queries: Tensor, points: Tensor) -> bool:
     pairs, indexed = len(queries) * len(points), len(points) + len(queries) + _POINTS_FOR_AN_INDEX
     budget = PAIRS_FOR_A_POINT * indexed
-    if (
-        not (points.is_cpu and count)
-        or pairs <= budget
-        or pairs * cost_of_pair(queries, points) <= budget * points.shape[1]
-    ):
-        return exact_nearest(queries, points, count, exclude=exclude)
-    queries, points = queries.to_dense(), points.to_dense()
-    sample = torch.randperm(len(queries), generator=torch.Generator().manual_seed(0))[:_SAMPLE]
-    truth = exact_nearest(queries[sample], points, min(count + (exclude is not None), len(points)))
-    return without(approximate_nearest(queries, points, sample, truth), exclude, count)
+    return (
+        points.is_cpu
+        and pairs > budget
+        and pairs * cost_of_pair(queries, points) > budget * points.shape[1]
+    )
+
+
+def _index_for(queries: Tensor, points: Tensor, count: int) -> InvertedLists:
+    rows = torch.randperm(len(queries), generator=torch.Generator().manual_seed(0))[:_SAMPLE]
+    sample, points = queries.index_select(0, rows).to_dense(), points.to_dense()
+    return InvertedLists(points, sample, exact_nearest(sample, points, count))
+
+
+def _among(points: Tensor, queries: Tensor, count: int) -> Tensor:
+    is_native = count <= MOST_NATIVE_COUNT and points.shape[1]
+    return (among_dense if is_native else exact_nearest)(queries, points, count)
