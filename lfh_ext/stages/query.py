@@ -9,7 +9,9 @@ from torch import Tensor
 
 from ..encoding import Encoder, Inputs
 from ..encoding.inputs import Features
+from ..encoding.scaling import Matrix, type_rows
 from ..graph import Graph
+from ..graph.links import Links
 from ..sampling import sample_members
 
 _ROWS_AT_ONCE = 2**15
@@ -47,6 +49,32 @@ class Query:
     def features(self) -> Features:
         """Their own scaled features."""
         return self.inputs.features[self.node_type].index_select(0, self.rows)
+
+    @property
+    def raw_features(self) -> Matrix:
+        """Their own features, in the graph's columns."""
+        if "raw features" not in self.cache:
+            self.cache["raw features"] = type_rows(self.graph, self.node_type)
+        return self.cache["raw features"][self.rows.numpy()]
+
+    @property
+    def originals(self) -> Tensor:
+        """[n], each one's number within its type in the training graph, or -1."""
+        return self._originals(self.node_type)[self.rows]
+
+    def links(self, relation: int, centred: bool = False) -> Links:
+        """Their links in a relation into their type. The other ends have their numbers in the
+        training graph, or -1. Weights are `WeightScale.strengths`, or if `centred` its `scores`,
+        and 1 in a relation without any."""
+        rows, nodes, given = Links.of(self.inputs.relations, relation, self.rows)
+        weights, schema = torch.ones(len(rows)), self.encoder.schema
+        if scale := schema.scale(relation):
+            weights = scale.scores(given) if centred else scale.strengths(given)
+        return Links(rows, self._originals(schema.kinds[relation].source)[nodes], weights)
+
+    def _originals(self, node_type: int) -> Tensor:
+        now, numbers = self.known[node_type], torch.full((self.graph.counts[node_type],), -1)
+        return numbers.index_copy_(0, now[now >= 0], (now >= 0).nonzero()[:, 0])
 
     def take(self, places: Tensor | slice) -> "Query":
         return replace(self, rows=self.rows[places])
