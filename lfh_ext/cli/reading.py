@@ -40,8 +40,8 @@ _COLUMNS: Options = {
     ),
     "source": (str, "COLUMN", "Where each row is an edge, its first end."),
     "target": (str, "COLUMN", "Its second end, which is another type of node."),
-    "time": (str, "COLUMN", "The edges' times."),
-    "weight": (str, "COLUMN", "The edges' weights."),
+    "time": (str, "COLUMN", "Train on the past, and test on what follows."),
+    "weight": (str, "COLUMN", "The edges' weights, such as ratings or amounts."),
     "na_label": (str, "class|missing", "What a label such as NA is."),
     "similar_labels": (str, "keep|merge", "For labels such as yes and Yes."),
 }

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from torch import Tensor
 
 from ..graph import NO_LABELS, Graph
+from ..graph.weights import are_unequal
 from ._input import counted, shown
 
 if TYPE_CHECKING:
@@ -21,9 +22,10 @@ class Dataset:
         columns: each column's name, and how it was read.
         encoding: for tables, what puts further rows into the graph.
         rows: for tables of nodes, the node of each row of the labelled table, in the file's order.
-        edge_weight, edge_time: [E], where the source has them; NaN for an edge without one.
+        edge_time: [E], where the source has them; NaN for an edge without one.
         edge_split: [E], where an edge table has a split: 0 train, 1 val, 2 test, -1 none.
         label_name: the name of the label column.
+        times_are_dates: whether the graph's `times` were dates, and so count milliseconds.
         origin: the source and its format.
         notices: what was guessed, or left unused.
     """
@@ -32,12 +34,12 @@ class Dataset:
     columns: Sequence[tuple[str, str]] = ()
     encoding: "TableEncoding | None" = None
     rows: Tensor | None = None
-    edge_weight: Tensor | None = None
     edge_time: Tensor | None = None
     edge_split: Tensor | None = None
     origin: str = "the graph"
     notices: Sequence[str] = ()
     label_name: str | None = None
+    times_are_dates: bool = False
 
     @property
     def account(self) -> str:
@@ -58,8 +60,9 @@ class Dataset:
             if [*graph.node_counts] == ["node"]
             else f"{nodes} nodes"
         )
+        is_weighted = graph.edge_weight is not None and are_unequal(graph.edge_weight)
         sizes = (
-            counted(graph.edge_index.shape[1], "edge"),
+            counted(graph.edge_index.shape[1], "weighted edge" if is_weighted else "edge"),
             counted(graph.features.shape[1], "feature"),
         )
         line = f"{self.origin}: {nodes}; {', '.join(sizes)}"

@@ -39,7 +39,9 @@ def read_graph(
     """
     request = ReadRequest(**vars(options or ReadOptions()) | settings, labelled=labelled)
     if isinstance(source, Dataset | Graph):
-        return _of_object(source, request, "the graph")
+        dataset = _of_object(source, request, "the graph")
+        check_label_type(dataset.graph, request, "the graph")
+        return dataset
     name = "the table" if is_frame(source) else f"the {type(source).__name__}"
     if isinstance(source, str | PathLike):
         name, source = str(source), named.located(Path(source), named.GRAPH_NAMES)
@@ -51,10 +53,7 @@ def read_graph(
         dataset = _of_path(source, request)
     else:
         dataset = _of_object(source, request, name)
-    if not request.weight and dataset.edge_weight is not None and (dataset.edge_weight != 1).any():
-        request.notices.append("its weights are not used")
-    if request.labelled:
-        check_label_type(dataset.graph, request.label_type, name)
+    check_label_type(dataset.graph, request, name)
     if dataset.columns and dataset.graph.split:
         dataset = _with_training_classes(dataset, request)
     announce(dataset := replace(dataset, **request.findings(name)))
@@ -99,8 +98,8 @@ def _of_object(source: Any, request: ReadRequest, name: str) -> Dataset:
     if isinstance(source, NamedHypergraph):
         return _of_hypergraph(source, request, name)
     if peer := convert.converter_for(source):
-        if hasattr(peer, "read_graph") and (dataset := peer.read_graph(source, request)):
-            return dataset
+        if hasattr(peer, "read_graph"):
+            return peer.read_graph(source, request)
         return _of_hypergraph(peer.read_hypergraph(source), request, name)
     if is_frame(source):
         return _of_table(source, request)
@@ -120,11 +119,10 @@ def _of_hypergraph(hypergraph: NamedHypergraph, options: ReadRequest, source: st
     attributes, count = hypergraph.node_attributes, hypergraph.incidence.num_nodes
     if not attributes or (hypergraph.features is not None and not options.columns()):
         options.refuse_column_options(source)
-        return Dataset(hypergraph.to_graph(), edge_weight=hypergraph.weight)
+        return Dataset(hypergraph.to_graph())
     from .tables.attributes import attribute_table, read_attributes
 
     records = [attributes.get(node, {}) for node in range(count)]
     table = attribute_table(source, hypergraph.node_ids, records, options)
     parts, about = read_attributes({"node": table}, options, source)
-    graph = hypergraph.to_graph(**parts)
-    return Dataset(graph, edge_weight=hypergraph.weight, **about)
+    return Dataset(hypergraph.to_graph(**parts), **about)

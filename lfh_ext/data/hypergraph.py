@@ -22,6 +22,7 @@ Attributes = Mapping[int, dict[str, Any]]
 """By the number of a node, a hyperedge or an incidence. Those that have none are left out."""
 
 _MOST_NAMES_COMPARED = 50_000
+_MEMBER = ("node", "member", "hyperedge")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -141,7 +142,8 @@ class NamedHypergraph:
 
     def to_graph(self, **parts: Any) -> Graph:
         """The star expansion: each hyperedge becomes a node without features, linked to its
-        members. Training on it uses the given hyperedges beside the learned ones.
+        members. Training on it uses the given hyperedges beside the learned ones. A link weighs
+        as its incidence does, or else as its hyperedge.
 
         Args:
             parts: for `Graph.from_types`, to say otherwise of the type "node".
@@ -159,7 +161,11 @@ class NamedHypergraph:
         parts |= {"ids": {"node": self.node_ids}, "edges": {}}
         if inc.num_edges:
             parts["nodes"]["hyperedge"], parts["ids"]["hyperedge"] = inc.num_edges, self.edge_ids
-            parts["edges"]["node", "member", "hyperedge"] = inc.hyperedge_index
+            index = parts["edges"][_MEMBER] = inc.hyperedge_index
+            if self.weight is not None:
+                parts["edge_weight"] = {_MEMBER: self.weight}
+            elif self.edge_weight is not None:
+                parts["edge_weight"] = {_MEMBER: self.edge_weight[index[1]]}
         return Graph.from_types(**parts)
 
     def __repr__(self) -> str:

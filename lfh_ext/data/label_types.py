@@ -56,7 +56,12 @@ def labels_of_array(y: Any, split: NodeSplit | None, request: ReadRequest) -> di
     if np.isinf(y).any():
         place = np.argwhere(np.isinf(y))[0]
         raise ValueError(f"y is {y[tuple(place)]} at node {place[0]}; for no label, write NaN")
-    label_type = request.label_type or _type_of_array(y, split)
+    if request.labelled:
+        label_type = request.label_type or _type_of_array(y, split)
+    elif y.dtype.kind == "f" and y.ndim == 1 and ((y % 1 > 0) | (y < UNLABELLED)).any():
+        return {"values": torch.from_numpy(y.astype(np.float64))}
+    else:
+        label_type = "classes"
     if label_type == "numbers":
         _check_numbers(y, request)
         return {"values": torch.from_numpy(y.astype(np.float64))}
@@ -99,8 +104,9 @@ def _check_numbers(y: np.ndarray, request: ReadRequest) -> None:
     request.notices.append("-1 in y is read as a value; NaN is no label")
 
 
-def check_label_type(graph: Graph, label_type: str | None, source: str) -> None:
+def check_label_type(graph: Graph, request: ReadRequest, source: str) -> None:
     """For a source that itself says what its labels are."""
+    label_type = request.labelled and request.label_type
     if label_type == "numbers" and graph.labels is not None:
         raise ValueError(
             f"the labels of {source} are classes, and a regression needs numbers; give "

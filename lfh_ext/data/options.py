@@ -50,7 +50,7 @@ class ReadOptions(FileOptions):
         only: the only columns to read, beside those that other options name.
         source, target: where each row is an edge, its ends. They are two types of node.
         time: the column of times, of the labelled rows or of edges.
-        weight: the edges' column of weights.
+        weight: the edges' column of weights; for labels, by default one with a usual name.
         na_label: whether a label such as NA is a "class", or "missing".
         similar_labels: whether to "keep" or "merge" labels such as `yes` and `Yes.`.
         label_type: whether labels are "classes" or "numbers"; by default fractions are numbers.
@@ -117,6 +117,19 @@ class ReadOptions(FileOptions):
         return found
 
 
+WEIGHT_NAMES = (
+    "weight",
+    "rating",
+    "amount",
+    "count",
+    "quantity",
+    "score",
+    "strength",
+    "value",
+    "star",
+    "play",
+)
+"""What holds the weights of edges, where `weight=` does not say; also with an s."""
 GROUP_LAYOUTS = ("lines", "keyed", "pairs", "baskets", "one-hot")
 LAYOUTS = ("table", "edges", *GROUP_LAYOUTS)
 """What the rows of a file or a DataFrame are. As `format`, one of these settles a doubt."""
@@ -141,9 +154,9 @@ class ReadRequest(ReadOptions):
     details: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 
-    def refuse_column_options(self, source: object) -> None:
+    def refuse_column_options(self, source: object, *allowed: str) -> None:
         for option in fields(ReadOptions):
-            if not option.kw_only and getattr(self, option.name):
+            if not option.kw_only and option.name not in allowed and getattr(self, option.name):
                 raise ValueError(f"`{option.name}=` is for tables, but {source} has no columns")
 
     def findings(self, source: object) -> dict[str, Any]:

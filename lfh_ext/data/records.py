@@ -111,6 +111,8 @@ def node_attributes(
                 record["label"] = [names[place] for place, has in enumerate(label) if has == 1]
             elif isinstance(label, int) and label != UNLABELLED:
                 record["label"] = names[label]
+    for record, value in zip(records, _listed(source.values, 0)[nodes], strict=False):
+        record.update({} if np.isnan(value) else {"label": value})
     for name, part in source.split._asdict().items() if source.split else ():
         for node in part[(part >= nodes.start) & (part < nodes.stop)].tolist():
             records[node - nodes.start]["split"] = name

@@ -66,7 +66,7 @@ def test_times_weights_and_split_follow_the_edges(write):
     dataset = read_graph(write(RATINGS), labelled=False, time="time", weight="rating")
     assert dataset.graph.edge_index.tolist() == [[0, 0, 1], [2, 3, 2]]
     assert dataset.edge_time.tolist() == [20, 40, 10]
-    assert dataset.edge_weight.tolist() == [5, 5, 2]
+    assert dataset.graph.edge_weight.tolist() == [5, 5, 2]
     assert dataset.edge_split.tolist() == [1, -1, 0]
 
 
@@ -138,7 +138,7 @@ def test_the_files_of_networkx(write, suffix):
         ("Mr. Hi", "Officer"),
         0,
     )
-    assert "its weights are not used" in dataset.notices
+    assert dataset.graph.edge_weight.sum() == 231
     with pytest.raises(ValueError, match="it is not valid G"):
         read_graph(write("<graph", name))
 

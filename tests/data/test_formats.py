@@ -199,7 +199,7 @@ def test_hgb_with_several_labels_from_a_folder_and_a_zip(write):
         assert graph.features.to_dense().tolist() == [[1, 0], [0, 2.5], [0, 0], [0, 0]]
         assert graph.labels.tolist() == [[1, 0, 1], [0, 1, 0], [0, 0, 1], [-1] * 3]
         assert [part.tolist() for part in graph.split] == [[0, 1], [], [2]]
-        assert (graph.edge_index.tolist(), dataset.edge_weight.tolist()) == (
+        assert (graph.edge_index.tolist(), graph.edge_weight.tolist()) == (
             [[0, 3], [3, 1]],
             [1, 0.5],
         )

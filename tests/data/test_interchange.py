@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -110,12 +111,12 @@ def test_a_typed_graph_survives(write, peer):
     text = as_csv().replace("long", "train").replace("short", "test")
     graph = read_graph(write(text), OPTIONS, split="kind").graph
     weights = graph.edge_index[0].double()
-    again = read_graph(getattr(data, f"to_{peer}")(data.Dataset(graph, edge_weight=weights)))
+    again = read_graph(getattr(data, f"to_{peer}")(replace(graph, edge_weight=weights)))
     assert again.graph.node_counts == graph.node_counts
     assert again.graph.ids.tolist() == graph.ids.tolist()
     assert again.graph.class_names == graph.class_names
     assert named_edges(again.graph) == named_edges(graph)
-    assert torch.equal(again.edge_weight, again.graph.edge_index[0].double())
+    assert torch.equal(again.graph.edge_weight, again.graph.edge_index[0].double())
     assert torch.equal(again.graph.features.to_dense().double(), graph.features.to_dense())
     assert torch.equal(again.graph.labels, graph.labels)
     assert all(map(torch.equal, again.graph.split, graph.split))
@@ -125,7 +126,7 @@ def test_graphs_made_by_the_peers_themselves():
     networkx, pyg = pytest.importorskip("networkx"), pytest.importorskip("torch_geometric")
     club = read_graph(networkx.karate_club_graph(), label="club")
     assert (club.graph.class_names, club.graph.features.shape) == (("Mr. Hi", "Officer"), (34, 0))
-    assert club.edge_weight.sum() == 231
+    assert club.graph.edge_weight.sum() == 231
     women = read_groups(networkx.davis_southern_women_graph())
     assert (len(women.node_ids), len(women.edge_ids), women.incidence.nnz) == (18, 14, 89)
     plain = pyg.datasets.KarateClub()[0]

@@ -1,7 +1,9 @@
 """networkx graphs. A hypergraph is a bipartite one, whose hyperedges have `bipartite=1`."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 
 from ...graph import Graph
@@ -20,6 +22,8 @@ def read_graph(network: Any, options: ReadRequest) -> Dataset:
     """A node's `node_type` or `type` is its type, an edge's `relation` or `type` its relation, and
     the nodes' other attributes are read as a table's columns."""
     from ..tables.attributes import attribute_table, read_attributes
+    from ..tables.columns.numeric import read_numbers
+    from ..tables.edge_values import usual_weights
 
     nodes = dict(network.nodes(data=True))
     chosen = {name for _, name in options.columns()}
@@ -44,22 +48,28 @@ def read_graph(network: Any, options: ReadRequest) -> Dataset:
         )
         for node_type, listed in by_type.items()
     }
-    parts, about = read_attributes(tables, options, _SOURCE)
-    edges: dict[tuple[str, str, str], list[tuple[int, int, Any]]] = {}
-    for source, target, data in network.edges(data=True):
+    parts, about = read_attributes(tables, replace(options, weight=None), _SOURCE)
+    edges: dict[tuple[str, str, str], list[tuple[int, int, int]]] = {}
+    given = list(network.edges(data=True))
+    for place, (source, target, data) in enumerate(given):
         (first, i), (second, j) = places[source], places[target]
         relation = str(data.get("relation", data.get("type", "to")))
-        edges.setdefault((first, relation, second), []).append((i, j, weighted(0, data).weight))
-    names = {name for *_, data in network.edges(data=True) for name in data}
-    if unused := sorted(map(str, names - {"relation", "type", "weight", "id"})):
+        edges.setdefault((first, relation, second), []).append((i, j, place))
+    columns = {relation: np.array(listed).T for relation, listed in edges.items()}
+    table = attribute_table(_SOURCE, range(len(given)), [data for *_, data in given], options)
+    name = table.require(options.weight) if options.weight else usual_weights(table)
+    if unused := sorted(table.columns.keys() - {"relation", "type", "id", name}):
         options.notices.append(f"attributes of edges that are not used: {', '.join(unused[:12])}")
-    indices = {name: list(zip(*listed, strict=True))[:2] for name, listed in edges.items()}
-    graph = Graph.from_types(edges=indices, **parts)
-    weights = [weight for listed in edges.values() for *_, weight in listed]
-    if all(weight is None for weight in weights):
-        return Dataset(graph, **about)
-    filled = [1.0 if weight is None else weight for weight in weights]
-    return Dataset(graph, edge_weight=torch.tensor(filled, dtype=torch.float64), **about)
+    if name:
+        weights = read_numbers(table, name)[0]
+        none = 1 if name == "weight" else np.nan  # As networkx itself takes it.
+        parts["edge_weight"] = {
+            relation: np.nan_to_num(weights[rows], nan=none)
+            for relation, (*_, rows) in columns.items()
+            if not np.isnan(weights[rows]).all()
+        }
+    indices = {relation: index[:2] for relation, index in columns.items()}
+    return Dataset(Graph.from_types(edges=indices, **parts), **about)
 
 
 def read_hypergraph(network: Any) -> NamedHypergraph:
@@ -87,7 +97,7 @@ def to_networkx(source: Graph | Dataset | NamedHypergraph) -> Any:
     """Convert to networkx.
 
     Args:
-        source: a graph or a hypergraph; a `Dataset` brings its edge weights.
+        source: a graph or a hypergraph.
 
     Returns:
         A `MultiDiGraph` for a graph, and a bipartite `MultiGraph` for a hypergraph. Nodes are
@@ -113,20 +123,20 @@ def to_networkx(source: Graph | Dataset | NamedHypergraph) -> Any:
             data = flat(record) | ({"direction": record.direction} if record.direction else {})
             network.add_edges_from([(*ends, data)])
         return network
-    dataset = source if isinstance(source, Dataset) else Dataset(source)
-    graph, network, listed = dataset.graph, networkx.MultiDiGraph(), []
+    graph = source.graph if isinstance(source, Dataset) else source
+    network, listed = networkx.MultiDiGraph(), []
     for node_type, rows, features in by_node_type(graph):
         ids = graph.ids_of(torch.arange(rows.start, rows.stop)).tolist()
         records = zip(ids, node_attributes(graph, rows, features), strict=True)
         listed += [(node_type, given, data) for given, data in records]
     names = list(_add_nodes(network, listed).values())
     for (_, relation, _), places in by_relation(graph):
-        weights = dataset.edge_weight
-        extras = (
-            [{}] * len(places)
-            if weights is None
-            else [{"weight": w} for w in weights[places].tolist()]
+        weights = (
+            [np.nan] * len(places)
+            if graph.edge_weight is None
+            else graph.edge_weight[places].tolist()
         )
+        extras = [{} if np.isnan(weight) else {"weight": weight} for weight in weights]
         pairs = zip(*graph.edge_index[:, places].tolist(), extras, strict=True)
         network.add_edges_from(
             ((names[a], names[b], data) for a, b, data in pairs), relation=relation

@@ -13,35 +13,27 @@ from ...incidence import Incidence
 from .._input import listed
 from ..dataset import Dataset
 from ..hypergraph import NamedHypergraph
-from ..options import ReadRequest
+from ..label_types import labels_of_array
+from ..options import WEIGHT_NAMES, ReadRequest
 from ._typed import by_node_type, by_relation
 
 _MASKS = ("train_mask", "val_mask", "test_mask")
-_READ = (
-    "x",
-    "y",
-    "ids",
-    "num_nodes",
-    "class_names",
-    "edge_index",
-    "edge_type",
-    "edge_weight",
-    "adj_t",
-    "adj",
-)
+_READ = ("x", "y", "ids", "num_nodes", "class_names", "edge_index", "edge_type", "adj_t", "adj")
 _OF_HYPEREDGES = ("edge_weight", "node_weight", "direction", "times")
 
 
-def read_graph(data: Any, options: ReadRequest) -> Dataset | None:
+def read_graph(data: Any, options: ReadRequest) -> Dataset:
+    source = f"a {type(data).__name__}"
     if _is_hypergraph(data):
-        return None
-    options.refuse_column_options(f"a {type(data).__name__}")
+        options.refuse_column_options(source)
+        return Dataset(read_hypergraph(data, options).to_graph())
+    options.refuse_column_options(source, "weight", *["time"] * options.labelled)
     if hasattr(data, "node_items"):
         nodes, edges = dict(data.node_items()), dict(data.edge_items())
     else:
         nodes, edges = {"node": data}, {("node", "to", "node"): data}
-    found = {key: pair for key, store in edges.items() if (pair := _edges(store))}
-    indices = {key: index for key, (index, _) in found.items()}
+    found = {key: pair for key, store in edges.items() if (pair := _edges(store, options))}
+    indices = {key: index for key, (index, *_) in found.items()}
     parts = {}
     for name, store in nodes.items():
         ends = (
@@ -56,40 +48,51 @@ def read_graph(data: Any, options: ReadRequest) -> Dataset | None:
         nodes, parts = ({k: v for k, v in d.items() if k not in empty} for d in (nodes, parts))
         indices = {key: index for key, index in indices.items() if not {*key[::2]} & {*empty}}
     unused = {name for store in (*nodes.values(), *edges.values()) for name in store.keys()}  # noqa: SIM118
-    if unused := unused - {*_READ, *_MASKS}:
+    for name in {options.time, options.weight} - {None, *unused}:
+        raise ValueError(f"{source} has no attribute {name!r}, but {listed(sorted(unused))}")
+    if unused := unused - {*_READ, *_MASKS, options.time, *(name for *_, name in found.values())}:
         options.notices.append(f"attributes that are not used: {listed(sorted(unused))}")
+    of_nodes: dict[str, Any] = {"labels": {}, "values": {}, "split": {}, "times": {}}
+    for name, store in nodes.items():
+        for part, given in _labels_and_split(store, options).items():
+            of_nodes[part][name] = given
+        if options.time and options.time in store:
+            of_nodes["times"][name] = store[options.time].flatten()
     graph = Graph.from_types(
         parts,
         indices,
-        labels={name: _labels(store["y"]) for name, store in nodes.items() if "y" in store},
-        split={name: split for name, store in nodes.items() if (split := _split(store))},
         ids={name: store["ids"] for name, store in nodes.items() if "ids" in store},
         class_names=getattr(data, "class_names", None),
+        edge_weight={key: found[key][1] for key in indices if found[key][1] is not None},
+        **of_nodes,
     )
     if "edge_type" in data and not hasattr(data, "node_items"):
         graph = replace(graph, edge_type=data["edge_type"].cpu(), edge_type_names=None)
-    if all(found[key][1] is None for key in indices):
-        return Dataset(graph)
-    weights = [torch.ones(i.shape[1]) if w is None else w.cpu() for i, w in map(found.get, indices)]  # type: ignore[misc]
-    return Dataset(graph, edge_weight=torch.cat(weights))
+    return Dataset(graph)
 
 
-def _edges(store: Any) -> tuple[Tensor, Tensor | None] | None:
-    """The index and the weights. `ToSparseTensor` moves them to `adj_t`, with targets as rows."""
+def _edges(store: Any, options: ReadRequest) -> tuple[Tensor, Tensor | None, str | None] | None:
+    """The index, the weights and their attribute. `ToSparseTensor` moves them to `adj_t`, with
+    targets as rows."""
     if "edge_index" in store:
-        return store["edge_index"], store["edge_weight"] if "edge_weight" in store else None  # noqa: SIM401
-    if (name := next((name for name in ("adj_t", "adj") if name in store), None)) is None:
+        count = store["edge_index"].shape[1]
+        for name in filter(None, (options.weight, "edge_weight", *WEIGHT_NAMES, "edge_attr")):
+            fits = name in store and np.shape(store[name]) in ((count,), (count, 1))
+            if fits or (name in store and name in (options.weight, "edge_weight")):
+                return store["edge_index"], torch.as_tensor(store[name]).flatten(), name
+        return store["edge_index"], None, None
+    if (held := next((name for name in ("adj_t", "adj") if name in store), None)) is None:
         return None
-    matrix = store[name]
+    matrix = store[held]
     if not isinstance(matrix, Tensor):  # torch_sparse's own.
         matrix = matrix.to_torch_sparse_coo_tensor()
     entries = matrix.detach().cpu().to_sparse_coo().coalesce()
     index, values = entries.indices()[:2], entries.values()
     is_weighted = values.dim() == 1 and bool((values != 1).any())
-    return index.flip(0) if name == "adj_t" else index, values if is_weighted else None
+    return index.flip(0) if held == "adj_t" else index, values if is_weighted else None, None
 
 
-def read_hypergraph(data: Any) -> NamedHypergraph:
+def read_hypergraph(data: Any, options: ReadRequest | None = None) -> NamedHypergraph:
     if not _is_hypergraph(data):
         raise TypeError(f"the data is a {type(data).__name__} without hyperedges")
     index = data["hyperedge_index" if "hyperedge_index" in data else "edge_index"].cpu()
@@ -101,9 +104,8 @@ def read_hypergraph(data: Any) -> NamedHypergraph:
         getattr(data, "edge_ids", np.arange(inc.num_edges)),
         weight=getattr(data, "incidence_weight", None),
         features=_features(data) if "x" in data else None,
-        labels=_labels(data["y"]) if "y" in data else None,
-        split=_split(data),
         class_names=getattr(data, "class_names", None),
+        **_labels_and_split(data, options or ReadRequest(labelled=False)),
         **{name: data[name] for name in _OF_HYPEREDGES if name in data},
     )
 
@@ -112,7 +114,7 @@ def to_pyg(source: Graph | Dataset | NamedHypergraph) -> Any:
     """Convert to PyTorch Geometric.
 
     Args:
-        source: a graph or a hypergraph; a `Dataset` brings its edge weights.
+        source: a graph or a hypergraph.
 
     Returns:
         `HyperGraphData` for a hypergraph, `Data` for one type and relation, else `HeteroData`.
@@ -129,8 +131,8 @@ def to_pyg(source: Graph | Dataset | NamedHypergraph) -> Any:
         data.update({name: getattr(source, name) for name in _OF_HYPEREDGES})
         data.class_names = source.class_names
         return data
-    dataset = source if isinstance(source, Dataset) else Dataset(source)
-    graph, relations = dataset.graph, dict(by_relation(dataset.graph))
+    graph = source.graph if isinstance(source, Dataset) else source
+    relations = dict(by_relation(graph))
     is_plain = len(graph.counts) == 1 and len(relations) <= 1
     data = Data() if is_plain else HeteroData()
     for name, nodes, features in by_node_type(graph):
@@ -140,7 +142,8 @@ def to_pyg(source: Graph | Dataset | NamedHypergraph) -> Any:
     for key, places in relations.items():
         store, corner = data if is_plain else data[key], [[starts[key[0]]], [starts[key[2]]]]
         store.edge_index = graph.edge_index.cpu()[:, places] - torch.tensor(corner)
-        store.edge_weight = None if dataset.edge_weight is None else dataset.edge_weight[places]
+        if graph.edge_weight is not None and not graph.edge_weight[places].isnan().all():
+            store.edge_weight = graph.edge_weight[places]
     if graph.class_names:
         data.class_names = graph.class_names
     return data
@@ -153,6 +156,9 @@ def _fill(
     store.x = None if features is None else features.float()
     if source.labels is not None and (source.labels[nodes] != UNLABELLED).any():
         store.y = source.labels[nodes].long()
+    elif source.values is not None and not source.values[nodes].isnan().all():
+        store.y = source.values[nodes]
+    if "y" in store:
         for name, part in zip(_MASKS, source.split or (), strict=False):
             store[name] = torch.isin(torch.arange(nodes.start, nodes.stop), part)
 
@@ -177,17 +183,15 @@ def _features(store: Any) -> Tensor:
     return features[:, None] if features.dim() == 1 else features
 
 
-def _labels(given: Any) -> Tensor:
-    """OGB keeps classes as floats [N, 1], with NaN for none."""
-    labels = torch.as_tensor(given).cpu().double().nan_to_num(UNLABELLED)
-    if (labels != labels.round()).any():
-        raise ValueError("y holds fractions; expected classes")
-    return (labels[:, 0] if labels.shape[1:] == (1,) else labels).long()
-
-
-def _split(store: Any) -> NodeSplit | None:
+def _labels_and_split(store: Any, options: ReadRequest) -> dict[str, Any]:
     """Of several stored splits, the first."""
-    if "train_mask" not in store:
-        return None
-    masks = [store[name].cpu() if name in store else torch.zeros(1) for name in _MASKS]
-    return NodeSplit(*(mask.reshape(len(mask), -1)[:, 0].nonzero()[:, 0] for mask in masks))
+    found: dict[str, Any] = {}
+    if "train_mask" in store:
+        masks = [store[name].cpu() if name in store else torch.zeros(1) for name in _MASKS]
+        found["split"] = NodeSplit(*(m.reshape(len(m), -1)[:, 0].nonzero()[:, 0] for m in masks))
+    if "y" in store:
+        y = torch.as_tensor(store["y"]).detach().cpu()
+        found |= labels_of_array(
+            y.double() if y.is_floating_point() else y, found.get("split"), options
+        )
+    return found

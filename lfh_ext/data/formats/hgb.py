@@ -128,9 +128,10 @@ def read_hgb(folder: Folder) -> Dataset:
             edge_type=torch.from_numpy(edge_type),
             edge_type_names=_names(info, relations, "link.dat", "link type"),
             ids=ids[order],
+            edge_weight=weights,
             **changes,
         )
-    return Dataset(graph, edge_weight=weights)
+    return Dataset(graph)
 
 
 def _features(file: _File, rows: np.ndarray) -> csr_array | int:

@@ -2,6 +2,7 @@
 
 import io
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +30,7 @@ def read_graph(path: Path, request: ReadRequest) -> Dataset | NamedHypergraph:
     request.details.append("an adjacency matrix")
     edges, ids = {("node", "edge", "node"): np.stack(matrix.coords)}, 1 + np.arange(count)
     graph = Graph.from_types({"node": count}, edges, ids={"node": ids})
-    return Dataset(graph, edge_weight=_weights(matrix))
+    return Dataset(replace(graph, edge_weight=_weights(matrix)))
 
 
 def _hypergraph(matrix: scipy.sparse.coo_array, request: ReadRequest) -> NamedHypergraph:

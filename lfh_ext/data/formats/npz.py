@@ -34,7 +34,7 @@ _FEATURES = ("x_data", "x_indices", "x_indptr", "x_shape")
 _SPLIT = ("train_idx", "val_idx", "test_idx")
 _STRUCTURE = ("node_type", "edge_index", "edge_type", "hyperedge_index")
 _NAMES = ("node_type_names", "edge_type_names", "class_names")
-_WANTED = (*_FEATURES, *_SPLIT, *_STRUCTURE, *_NAMES, "x", "y", "times")
+_WANTED = (*_FEATURES, *_SPLIT, *_STRUCTURE, *_NAMES, "x", "y", "times", "incidence_weight")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, TokenError)
 
 Arrays = dict[str, np.ndarray]
@@ -55,7 +55,7 @@ def read_npz(path: Location, labelled: bool = True) -> Graph:
 
 
 def read_graph(path: Path, request: ReadRequest) -> Dataset:
-    replace(request, time=None if request.labelled else request.time).refuse_column_options(path)
+    request.refuse_column_options(path, "weight", *["time"] * request.labelled)
     arrays = _load(path, request)
     if request.labelled:
         _require(arrays, "y")
@@ -64,14 +64,15 @@ def read_graph(path: Path, request: ReadRequest) -> Dataset:
     if "hyperedge_index" in arrays and "edge_index" not in arrays:
         hypergraph = _hypergraph(arrays, request)
         times = _node_times(arrays, hypergraph.incidence.num_nodes, request)
-        return Dataset(hypergraph.to_graph(times=None if times is None else {"node": times}))
-    return Dataset(graph_of_arrays(arrays, request))
+        graph = hypergraph.to_graph(times=None if times is None else {"node": times})
+    else:
+        graph = graph_of_arrays(arrays, request)
+    are_dates = graph.times is not None and arrays[request.time or "time"].dtype.kind == "M"
+    return Dataset(graph, times_are_dates=are_dates)
 
 
 def read_groups(path: Path, request: ReadRequest) -> NamedHypergraph:
-    arrays = _load(path, request)
-    is_fractional = "y" in arrays and arrays["y"].dtype.kind == "f" and (arrays["y"] % 1 > 0).any()
-    return _hypergraph(arrays, ReadRequest(label_type="numbers" if is_fractional else "classes"))
+    return _hypergraph(_load(path, request), replace(request, labelled=False))
 
 
 def _note_unused(names: Iterable[str], wanted: set[str], request: ReadRequest) -> None:
@@ -80,7 +81,10 @@ def _note_unused(names: Iterable[str], wanted: set[str], request: ReadRequest) -
 
 
 def _load(path: Path, request: ReadRequest) -> Arrays:
-    wanted = {f"{name}.npy" for name in (*_WANTED, request.time or "time")}
+    wanted = {
+        f"{name}.npy"
+        for name in (*_WANTED, request.time or "time", request.weight or "edge_weight")
+    }
     arrays: Arrays = {}
     size, place = 0, "the file is damaged, or is not an .npz archive"
     try:
@@ -156,6 +160,7 @@ def graph_of_arrays(arrays: Arrays, request: ReadRequest | None = None) -> Graph
         _integers(arrays, "edge_type", (edge_index.shape[1],)) if has_types else None,
         split=split,
         ids=rows.numpy(),
+        edge_weight=_weights(arrays, request.weight, "edge_weight", edge_index.shape[1]),
         **of_nodes,
         class_names=_names(arrays, "class_names"),
         edge_type_names=_names(arrays, "edge_type_names"),
@@ -167,7 +172,9 @@ def _hypergraph(arrays: Arrays, request: ReadRequest) -> NamedHypergraph:
     nodes, edges = _integers(arrays, "hyperedge_index", (2, None))
     features = _features(arrays) if {"x", *_FEATURES} & set(arrays) else None
     if features is None:
-        count = max(int(nodes.max()) + 1 if len(nodes) else 0, np.size(arrays.get("y", ())))
+        count = max(
+            int(nodes.max()) + 1 if len(nodes) else 0, len(np.atleast_1d(arrays.get("y", ())))
+        )
     else:
         count = features.shape[0]
     check_nodes("hyperedge_index", nodes, count)
@@ -179,11 +186,14 @@ def _hypergraph(arrays: Arrays, request: ReadRequest) -> NamedHypergraph:
             raise ValueError(f"times has shape {list(times.shape)}; expected {last + 1} numbers")
         times = times[given.numpy()]
     split = _split(arrays, count)
+    if "edge_weight" in arrays and not request.weight:
+        request.notices.append("edge_weight is not used; a hypergraph has incidence_weight")
     return NamedHypergraph(
         Incidence(torch.stack([nodes, edges]), count, len(given)),
         np.arange(count),
         given.numpy(),
         times,
+        _weights(arrays, request.weight, "incidence_weight", len(nodes)),
         features=None if features is None else as_features(features),
         split=split,
         class_names=_names(arrays, "class_names"),
@@ -219,7 +229,7 @@ def _node_times(arrays: Arrays, count: int, request: ReadRequest) -> Tensor | No
     """The array that `time=` names; or else `time`, unless a split is stored."""
     name = request.time or "time"
     if not request.time and (
-        np.shape(arrays.get(name)) != (count,) or "train_idx" in arrays or not request.labelled
+        np.shape(arrays.get(name, ())) != (count,) or "train_idx" in arrays or not request.labelled
     ):
         request.notices.extend(["the array 'time' is not used"] * (name in arrays))
         return None
@@ -227,10 +237,14 @@ def _node_times(arrays: Arrays, count: int, request: ReadRequest) -> Tensor | No
     return _numbers(arrays, name, count, "iufM")
 
 
+def _weights(arrays: Arrays, given: str | None, usual: str, count: int) -> Tensor | None:
+    return _numbers(arrays, given or usual, count) if given or usual in arrays else None
+
+
 def _numbers(arrays: Arrays, name: str, count: int, types: str = "biuf") -> Tensor:
     """A date counts milliseconds from 1970."""
     _require(arrays, name)
-    array = arrays[name]
+    array = arrays[name][:, 0] if arrays[name].shape[1:] == (1,) else arrays[name]
     if array.dtype.kind not in types or array.shape != (count,):
         raise ValueError(
             f"{name} holds {array.dtype} values in the shape {list(array.shape)}; "

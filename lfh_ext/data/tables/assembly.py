@@ -24,8 +24,10 @@ class Assembly:
     depends on the order in which rows come.
 
     Attributes:
+        weights: for the relations that have some, each edge's weight or NaN.
         whole: the types whose ids are whole numbers, so that 101.0 is 101.
         blanks: for each type with features, those of a node that no row describes.
+        adds_weights: whether an edge that is given again adds its weight, or replaces the old one.
     """
 
     ids: dict[str, pa.Array] = field(default_factory=dict)
@@ -33,6 +35,8 @@ class Assembly:
     edges: dict[EdgeKey, np.ndarray] = field(default_factory=dict)
     whole: set[str] = field(default_factory=set)
     blanks: dict[str, csr_array] = field(default_factory=dict)
+    weights: dict[EdgeKey, np.ndarray] = field(default_factory=dict)
+    adds_weights: bool = True
 
     @classmethod
     def of(
@@ -45,7 +49,7 @@ class Assembly:
             or graph.features.shape[1] != sum(widths.values())
         ):
             raise ValueError("the graph is not the one that this table encoding was made for")
-        matrix, parts, left = blocks.as_matrix(graph.features), cls(), 0
+        matrix, parts, left = blocks.as_matrix(graph.features), cls(adds_weights=False), 0
         for name, (first, end) in zip(graph.node_counts, pairwise(graph.starts), strict=True):
             parts.ids[name] = pa.array(graph.ids[first:end], _cells.TEXT)
             if name in widths:
@@ -56,6 +60,10 @@ class Assembly:
         for number, (source, name, target) in enumerate(relations):
             corner = [[starts[source]], [starts[target]]]
             parts.edges[source, name, target] = index[:, edge_types == number] - corner
+            if graph.edge_weight is not None:
+                parts.weights[source, name, target] = graph.edge_weight.cpu().numpy()[
+                    edge_types == number
+                ]
         return parts
 
     def find(self, node_type: str, ids: pa.Array) -> np.ndarray:
@@ -101,15 +109,48 @@ class Assembly:
 
     def unlink(self, relation: EdgeKey, sources: np.ndarray) -> None:
         if relation in self.edges:
-            old = self.edges[relation]
-            self.edges[relation] = old[:, ~np.isin(old[0], sources)]
+            kept = ~np.isin(self.edges[relation][0], sources)
+            self.edges[relation] = self.edges[relation][:, kept]
+            if relation in self.weights:
+                self.weights[relation] = self.weights[relation][kept]
 
-    def link(self, relation: EdgeKey, sources: np.ndarray, targets: np.ndarray) -> None:
-        """A repeated edge counts once."""
-        if relation in self.edges:
-            sources, targets = np.hstack([self.edges[relation], [sources, targets]])
-        shape = len(self.ids[relation[0]]), len(self.ids[relation[2]])
-        self.edges[relation] = distinct_pairs(sources, targets, shape)
+    def link(
+        self,
+        relation: EdgeKey,
+        sources: np.ndarray,
+        targets: np.ndarray,
+        weights: np.ndarray | None = None,
+    ) -> None:
+        """A repeated edge is one, with the sum of its weights."""
+        old, shape = (
+            self.edges.get(relation),
+            (len(self.ids[relation[0]]), len(self.ids[relation[2]])),
+        )
+        ends = (sources, targets) if old is None else np.hstack([old, [sources, targets]])
+        self.edges[relation] = distinct_pairs(ends[0], ends[1], shape)
+        if weights is None and relation not in self.weights:
+            return
+        merged = np.full(self.edges[relation].shape[1], np.nan)
+        if old is not None and relation in self.weights:
+            merged[self.places(relation, *old)] = self.weights[relation]
+        if weights is not None:
+            places = self.places(relation, sources, targets)[is_given := ~np.isnan(weights)]
+            merged[places] = np.nan_to_num(merged[places]) if self.adds_weights else 0
+            np.add.at(merged, places, weights[is_given])
+        self.weights[relation] = merged
+
+    def places(self, relation: EdgeKey, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Of these edges among the relation's."""
+        span, pairs = len(self.ids[relation[2]]), self.edges[relation]
+        return np.searchsorted(pairs[0] * span + pairs[1], sources * span + targets)
+
+    def mirror(self, relation: EdgeKey, other: EdgeKey) -> None:
+        """Gives `other` the reverses that it lacks of a relation's edges, with their weights."""
+        (sources, targets), weights = self.edges[relation], self.weights.get(relation)
+        self.link(other, targets, sources)
+        if weights is not None and other in self.weights:
+            own = self.weights[other][places := self.places(other, targets, sources)]
+            self.weights[other][places] = np.where(np.isnan(own), weights, own)
 
     def mirrors(self) -> list[tuple[EdgeKey, EdgeKey]]:
         """Each relation with the one that holds just its edges reversed, which may be itself."""
@@ -136,6 +177,10 @@ class Assembly:
         for (relation, pairs), end in zip(self.edges.items(), np.cumsum(sizes), strict=True):
             corner = [[starts[relation[0]]], [starts[relation[2]]]]
             np.add(pairs, corner, out=index[:, end - pairs.shape[1] : end])
+        if self.weights:
+            pairs_of = zip(self.edges, sizes, strict=True)
+            weights = [self.weights.get(key, np.full(size, np.nan)) for key, size in pairs_of]
+            others["edge_weight"] = torch.from_numpy(np.concatenate(weights))
         return Graph(
             {name: len(ids) for name, ids in self.ids.items()},
             blocks.diagonal([self.features.get(name, len(ids)) for name, ids in self.ids.items()]),

@@ -51,7 +51,7 @@ def read_attributes(
         summary += [(prefix + name, how or "not used") for name, how in rows.summary.items()]
         parts |= {name: {node_type: given} for name, given in rows.of_each_node().items()}
         if rows.labels:
-            parts["class_names"], about["label_name"] = rows.labels.names, rows.label_name
+            parts["class_names"], about = rows.labels.names, rows.about
         if rows.split:
             parts["split"] = {node_type: rows.split}
     checks.raise_any(options)

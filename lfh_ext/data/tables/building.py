@@ -1,6 +1,7 @@
 """Builds a graph from tables whose roles, links and edges are known."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,8 @@ from .assembly import Assembly
 from .columns.checks import ColumnChecks
 from .columns.lists import default_separators, described, separators_for
 from .edge_list import EdgeList
-from .edge_values import edge_values
-from .edges import add_edges
+from .edge_values import edge_values, usual_weights
+from .edges import add_edges, found_ends
 from .encoding import TableEncoding, numeric_columns
 from .nodes import LinkCounts, NodeTable
 from .roles import (
@@ -41,7 +42,8 @@ def build(
 ) -> Dataset:
     tables, parts, checks = list(nodes.values()), Assembly(), ColumnChecks()
     labelled, separators = labelled_place(tables, roles, nodes), default_separators(request)
-    _check_edge_columns(edges.values(), request, tables, labelled is not None and request.labelled)
+    has_labels = labelled is not None and request.labelled
+    _check_edge_columns(edges.values(), request, tables, has_labels)
     read: list[tuple[NodeTable, Table, NodeData, np.ndarray]] = []
     for place, (name, table) in enumerate(nodes.items()):
         marks = {}
@@ -63,11 +65,16 @@ def build(
         for name in data.summary | keys:
             how = "; ".join(filter(None, (keys.get(name), data.summary.get(name))))
             summary.append((f"{known.type}.{name}" if len(nodes) > 1 else name, how or "not used"))
-    by_name = {edge_list.relation: edge_list for edge_list in edge_lists}
-    added = [
-        by_name[name].add(table, parts) if name in by_name else add_edges(name, table, parts, nodes)
-        for name, table in edges.items()
-    ]
+    by_name, added, weights = {one.relation: one for one in edge_lists}, [], {}
+    for name, table in edges.items():
+        ends = by_name[name].ends if name in by_name else found_ends(table, parts, nodes)
+        weight = request.weight and table.find(request.weight)
+        if weight := weight or (usual_weights(table, ends) if has_labels else None):
+            weights[name] = weight
+        if name in by_name:
+            added.append(replace(by_name[name], weight=weight).add(table, parts))
+        else:
+            added.append(add_edges(name, table, parts, nodes, ends, weight=weight))
     summary += [(Path(one.table.source).name, one.summary) for one in added]
     for name, table in nodes.items():
         if bare := len(parts.ids[name]) - len(table):
@@ -76,20 +83,20 @@ def build(
     node_tables = [known for known, *_ in read]
     others: dict[str, Any] = {"measurements": numeric_columns(node_tables)}
     decided: dict[str, Any] = {"whole_types": tuple(sorted(parts.whole)), "reads_lists": True}
-    if edge_lists and (labelled is None or not request.labelled):
+    if edge_lists and not has_labels:
         decided["edge_list"] = largest = max(edge_lists, key=lambda one: len(edges[one.relation]))
         main_type, rows, table = largest.types[0], None, edges[largest.relation]
-        label_name = None
+        about = {}
     else:
         main, table, data, numbers = read[labelled or 0]
-        label_name = data.label_name
+        about = data.about
         main_type, rows = main.type, torch.from_numpy(parts.starts[main.type] + numbers)
         others |= _labels_and_split(data, rows.numpy(), sum(map(len, parts.ids.values())))
         decided["label_separators"] = data.labels.separators if data.labels else ()
-    decided["has_header"] = table.has_header
+    decided |= {"has_header": table.has_header, "weight_columns": weights}
     encoding = TableEncoding(node_tables, main_type, list(parts.edges), separators, **decided)
     graph, of_edges = parts.graph(**others), edge_values(added, parts)
-    return Dataset(graph, summary, encoding, rows, label_name=label_name, **of_edges)
+    return Dataset(graph, summary, encoding, rows, **about, **of_edges)
 
 
 def _check_edge_columns(

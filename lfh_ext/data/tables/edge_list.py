@@ -38,7 +38,8 @@ class EdgeList:
 
     def add(self, table: Table, parts: Assembly) -> AddedEdges:
         source, target = (table.find(end) or table.require(end) for end in self.ends)
-        return add_edges(self.relation, table, parts, (), (source, target), self.types)
+        weight = self.weight and table.find(self.weight)
+        return add_edges(self.relation, table, parts, (), (source, target), self.types, weight)
 
 
 def edge_list_ends(table: Table) -> Ends | None:

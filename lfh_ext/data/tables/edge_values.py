@@ -1,50 +1,67 @@
-"""Reads the times, weights and split of edges, in the order that the graph holds the edges."""
+"""Reads the times, weights and split of edges."""
 
-from collections.abc import Sequence
-from typing import Any
+import re
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
+from ..options import WEIGHT_NAMES
 from .assembly import Assembly
-from .columns.dates import read_times
+from .columns.dates import holds_dates, read_times
 from .columns.labels import split_parts
-from .columns.numeric import read_numbers
-from .edges import AddedEdges
+from .columns.numeric import holds_numbers, read_numbers
+from .table import Table, column_key
+
+if TYPE_CHECKING:
+    from .edges import AddedEdges
+
+_LEAST_TIMESTAMP = 1e8
 
 
-def edge_values(added: Sequence[AddedEdges], parts: Assembly) -> dict[str, Any]:
-    """`Dataset`'s `edge_time`, `edge_weight` and `edge_split`, for those that some table has.
+def usual_weights(table: Table, ends: Collection[str] = ()) -> str | None:
+    """The column of numbers that has a usual name for weights, or is the third of three without a
+    header. Nobody asked for it, so its faults stop nothing."""
+    taken = {*ends, *map(table.find, (*table.request.ignore, table.request.time or ""))}
+    free = [name for name in table.columns if name not in taken and holds_numbers(table, name)]
+    stems = {name: re.sub(r"^edge |s?( ?:.*)?$", "", column_key(name)) for name in free}
+    found = [name for usual in WEIGHT_NAMES for name in free if stems[name] == usual]
+    is_bare = not table.has_header and len(table.columns) == 3
+    for name in found or free * is_bare:
+        try:
+            values = read_numbers(table, name)[0]
+        except ValueError as error:
+            table.note(f"the weights are not used: {error}")
+            return None
+        if found or not (holds_dates(table, name) or (values > _LEAST_TIMESTAMP).all()):
+            return name
+    return None
 
-    A repeated edge has its first time, its earliest part and the sum of its weights.
-    """
+
+def read_weights(table: Table, name: str) -> np.ndarray:
+    """For links to predict, every edge needs one."""
+    weights = read_numbers(table, name)[0]
+    if not table.request.labelled and (missing := np.isnan(weights)).any():
+        raise table.fault(name, missing.argmax(), "is no weight; every edge needs one")
+    return weights
+
+
+def edge_values(added: Sequence["AddedEdges"], parts: Assembly) -> dict[str, Any]:
+    """`Dataset`'s `edge_time` and `edge_split`, for those that some table has, in the order that
+    the graph holds the edges. A repeated edge has its first time and its earliest part."""
     sizes = [pairs.shape[1] for pairs in parts.edges.values()]
     starts = dict(zip(parts.edges, np.cumsum([0, *sizes]), strict=False))
     found: dict[str, np.ndarray] = {}
-    for edges in (edges for edges in added if any(edges.values)):
-        places = np.empty(len(edges.table), np.int64)
-        for key, rows in edges.relations.items():
-            span, pairs = len(parts.ids[key[2]]), parts.edges[key]
-            wanted = edges.sources[rows] * span + edges.targets[rows]
-            places[rows] = starts[key] + np.searchsorted(pairs[0] * span + pairs[1], wanted)
-        for name, values in _columns(edges).items():
-            merged = found.setdefault(name, np.full(sum(sizes), np.nan))
-            if name == "edge_weight":
-                merged[places] = np.nan_to_num(merged[places])
-            (np.add if name == "edge_weight" else np.fmin).at(merged, places, values)
+    for table, sources, targets, relations, time, split, _ in added:
+        columns = {"edge_time": read_times(table, time, "edge").astype(float)} if time else {}
+        if split:
+            columns["edge_split"] = np.where((part := split_parts(table, split)) < 0, np.nan, part)
+        for key, rows in relations.items() if columns else ():
+            places = starts[key] + parts.places(key, sources[rows], targets[rows])
+            for name, values in columns.items():
+                merged = found.setdefault(name, np.full(sum(sizes), np.nan))
+                np.fmin.at(merged, places, values[rows])
     if "edge_split" in found:
         found["edge_split"] = np.nan_to_num(found["edge_split"], nan=-1).astype(np.int8)
     return {name: torch.from_numpy(values) for name, values in found.items()}
-
-
-def _columns(edges: AddedEdges) -> dict[str, np.ndarray]:
-    table, (time, weight, split), found = edges.table, edges.values, {}
-    if time:
-        found["edge_time"] = read_times(table, time, "edge").astype(float)
-    if weight:
-        found["edge_weight"] = read_numbers(table, weight)[0]
-        if (missing := np.isnan(found["edge_weight"])).any():
-            raise table.fault(weight, missing.argmax(), "is no weight; every edge needs one")
-    if split:
-        found["edge_split"] = np.where((part := split_parts(table, split)) < 0, np.nan, part)
-    return found

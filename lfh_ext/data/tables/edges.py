@@ -13,6 +13,7 @@ from .._input import counted, listed
 from .assembly import Assembly, EdgeKey
 from .columns.labels import holds_a_split
 from .columns.numeric import spread
+from .edge_values import read_weights
 from .table import Table, column_key, type_named
 
 END_NAMES = (
@@ -32,14 +33,15 @@ class AddedEdges(NamedTuple):
     Attributes:
         sources, targets: for each row, its ends' numbers within their types.
         relations: the rows of each.
-        values: the columns of times, weights and the split, or None.
+        time, split: the columns of these, if any.
     """
 
     table: Table
     sources: np.ndarray
     targets: np.ndarray
     relations: dict[EdgeKey, np.ndarray | slice]
-    values: tuple[str | None, str | None, str | None]
+    time: str | None
+    split: str | None
     summary: str
 
 
@@ -117,6 +119,7 @@ def add_edges(
     listed_types: Collection[str],
     ends: Ends | None = None,
     types: tuple[str, str] | None = None,
+    weight: str | None = None,
 ) -> AddedEdges:
     """Adds each row as an edge.
 
@@ -124,6 +127,7 @@ def add_edges(
         name: the relation, unless a column holds it.
         listed_types: those that have a table, which must hold each of their ids.
         ends, types: the two columns and their types of node, where those are known.
+        weight: the column of weights.
     """
     ends = ends or found_ends(table, parts, listed_types)
     titled = [found for word in name.split("_") if (found := type_named(word, parts.ids))]
@@ -143,13 +147,14 @@ def add_edges(
     present = np.flatnonzero(np.bincount(codes))
     check_limit(len(present), "relations", MOST_RELATIONS, table.source)
     relations: dict[EdgeKey, np.ndarray | slice] = {}
+    weights = read_weights(table, weight) if weight else None
     for code in present:
         number, source, target = np.unravel_index(code, shape)
         key = all_types[source], names[number], all_types[target]
         relations[key] = rows = np.flatnonzero(codes == code) if len(present) > 1 else slice(None)
-        parts.link(key, sources[rows], targets[rows])
+        parts.link(key, sources[rows], targets[rows], None if weights is None else weights[rows])
     request = table.request
-    time, weight = (name and table.find(name) for name in (request.time, request.weight))
+    time = request.time and table.find(request.time)
     split = table.find(request.split or "split")
     is_split = split and not request.labelled and (request.split or holds_a_split(table, split))
     roles = {
@@ -166,8 +171,7 @@ def add_edges(
         *(f"{role} in {column!r}" for role, column in roles.items() if column),
         *[f"not used: {listed(unread)}"] * bool(unread),
     ]
-    values = time, weight, roles["split"]
-    return AddedEdges(table, sources, targets, relations, values, "; ".join(summary))
+    return AddedEdges(table, sources, targets, relations, time, roles["split"], "; ".join(summary))
 
 
 def _relation_column(table: Table, ends: Ends) -> str | None:

@@ -1,7 +1,7 @@
 """What turns further rows into nodes of a graph that was read from tables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -16,6 +16,7 @@ from .assembly import EdgeKey
 from .columns.features import Column
 from .edge_list import EdgeList
 from .nodes import NodeTable
+from .table import Table
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class TableEncoding:
         has_header: False where training's table had none.
         reads_lists: whether new cells such as ['a', 'b'] are lists. In format 1 they are not.
         edge_list: where further rows are edges, how to read them.
+        weight_columns: for each edge table that had weights, by its name, their column.
     """
 
     tables: Sequence[NodeTable]
@@ -42,6 +44,7 @@ class TableEncoding:
     has_header: bool = True
     reads_lists: bool = False
     edge_list: EdgeList | None = None
+    weight_columns: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def feature_names(self) -> list[str]:
@@ -53,6 +56,12 @@ class TableEncoding:
             for value in column.values
             or (["", "empty"] if column.marks_gaps else ["", *map(str, range(1, column.width))])
         ]
+
+    def weight_column(self, name: str, table: Table) -> str | None:
+        """Of a further edge table. One that is named as in training must have it."""
+        if name in self.weight_columns:
+            return table.require(self.weight_columns[name])
+        return table.find(*self.weight_columns.values())
 
     def feature_columns(self, node_type: str) -> dict[str, range]:
         """Where each column of a type's table is in the graph's features.

@@ -77,8 +77,15 @@ def read_table_folder(folder: Path, request: ReadRequest) -> Dataset:
         name if name in types else type_named(key_of(name, table), free) or name: table
         for name, table in nodes.items()
     }
-    is_for_edges = request.split and any(table.find(request.split) for table in edges.values())
-    for_nodes = replace(request, split=None) if is_for_edges else request
+
+    def is_of(tables: dict[str, Table], column: str) -> bool:
+        return any(table.find(column) for table in tables.values())
+
+    for_nodes = replace(
+        request,
+        split=None if request.split and is_of(edges, request.split) else request.split,
+        ignore=[name for name in request.ignore if is_of(nodes, name) or not is_of(edges, name)],
+    )
     roles = roles_by_table(list(nodes.values()), for_nodes, str(folder)) if nodes else []
     for (node_type, table), known in zip(nodes.items(), roles, strict=True):
         if not column_for("id", known):

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -9,7 +10,7 @@ from scipy.sparse import csr_array
 from .._input import listed
 from ..options import ReadOptions, ReadRequest
 from .columns.checks import ColumnChecks
-from .columns.dates import read_times
+from .columns.dates import holds_dates, holds_periods, read_times
 from .columns.features import Column, joined, read_column
 from .columns.labels import Labels, holds_a_split, holds_display_names, read_labels, read_split
 from .table import Table, column_key, no_such_column
@@ -125,7 +126,8 @@ class NodeData:
     labels: Labels | None = None
     split: list[np.ndarray] | None = None
     times: np.ndarray | None = None
-    label_name: str | None = None
+    about: dict[str, Any] = field(default_factory=dict)
+    """For `Dataset`."""
 
     def of_each_node(self) -> dict[str, np.ndarray]:
         """The labels and times, under `Graph`'s names for them."""
@@ -166,7 +168,7 @@ def read_node_data(table: Table, roles: Roles, is_labelled: bool, checks: Column
             if split:
                 data.split, data.summary[split] = read_split(table, split, labels.is_given)
             data.labels, data.summary[label] = labels, labels.summary
-            data.label_name = label
+            data.about["label_name"] = label
         if (time := table.request.time) and table.request.labelled:
             with checks.of(table):
                 _add_times(data, table, table.require(time), label)
@@ -179,6 +181,7 @@ def _add_times(data: NodeData, table: Table, name: str, label: str) -> None:
     data.times = read_times(table, name, None).astype(float)
     if (missing := np.isnan(data.times)).all():
         raise ValueError(f"{table.source}: column {name!r} is empty, so no row has a time")
+    data.about["times_are_dates"] = holds_dates(table, name) or holds_periods(table, name)
     first, last = (table.text(name)[int(f(data.times))] for f in (np.nanargmin, np.nanargmax))
     how = f"time, from {first} to {last}" + f", {missing.sum():,} empty" * bool(missing.any())
     data.summary[name] = "; as a feature: ".join(filter(None, (how, data.summary[name])))

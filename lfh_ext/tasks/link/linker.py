@@ -166,7 +166,7 @@ class Linker(Trained):
         old, unknown = moved.values, torch.full((len(edges),), torch.nan)
         time, weight = (
             None if then is None else torch.cat([then, unknown if now is None else now])
-            for then, now in zip(old[1:], (new.edge_time, new.edge_weight), strict=True)
+            for then, now in zip(old[1:], (new.edge_time, new.graph.edge_weight), strict=True)
         )
         values = LinkValues.of(new.graph, torch.cat([old.ends, edges]), time, weight)
         assert new.rows is not None

@@ -86,7 +86,7 @@ def split_links(graph: Graph | Dataset, protocol: Protocol = "clean", seed: int 
         )
     generator, relations = torch.Generator().manual_seed(seed), relations_of(graph)
     edges, stored = graph.edge_index.T.long(), dataset.edge_split
-    values = LinkValues.of(graph, edges, dataset.edge_time, dataset.edge_weight)
+    values = LinkValues.of(graph, edges, dataset.edge_time, dataset.graph.edge_weight)
     if protocol == "paper":
         return _paper_split(graph, relations, values, generator)
     links = directed_links(graph, relations)

@@ -45,6 +45,11 @@ def holds_dates(table: Table, name: str) -> bool:
     return bool(fits.all() if is_compact else 2 * fits.sum() > len(sample))
 
 
+def holds_periods(table: Table, name: str) -> bool:
+    sample = sample_of(table.columns[name])
+    return 2 * _cells.matches(sample, _PERIOD).sum() > len(sample)
+
+
 def read_dates(
     table: Table, name: str, day_first: bool | None = None, advice: str = ""
 ) -> tuple[np.ndarray, bool | None]:
@@ -88,7 +93,7 @@ def read_times(table: Table, name: str, owner: str | None = "group") -> np.ndarr
     Without an `owner`, which needs a time, an empty cell is NaN."""
     if holds_dates(table, name):
         times = read_dates(table, name)[0]
-    elif len(sample := sample_of(table.columns[name])) and _cells.matches(sample, _PERIOD).all():
+    elif holds_periods(table, name):
         times = _starts_of_periods(table, name)
     else:
         if _cells.matches(table.text(name)[:100], r"^-?\d+$").all():
