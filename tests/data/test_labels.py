@@ -1,5 +1,7 @@
 """Numeric labels, and the times of labelled rows."""
 
+from decimal import Decimal
+
 import networkx
 import numpy as np
 import pandas as pd
@@ -38,6 +40,11 @@ def test_fractions_are_numbers_however_they_are_spelt(write, cells, mark):
     assert (dataset.graph.labels, dataset.label_name) == (None, "y")
     assert "label, numbers from -2 to 1,250.5; 3 rows have one, 1 are to predict" in dataset.account
     assert dataset.encoding.feature_columns("row") == {"x": range(1)}
+
+
+def test_decimals_are_the_numbers_that_were_typed():
+    frame = pd.DataFrame({"label": [Decimal("570.31"), Decimal("0.07")]})
+    assert by_row(read_graph(frame)) == [570.31, 0.07]
 
 
 def test_rows_share_classes_and_not_prices():
@@ -200,7 +207,12 @@ def test_times_stay_a_feature_unless_ignored_and_their_faults_are_named(write):
 
 def test_the_times_of_arrays_and_attributes(write):
     days = np.array(["1970-01-03", "NaT", "1970-01-02"], "datetime64[D]")
-    arrays = {"y": [-1, 0, 1], "node_type": [1, 0, 0], "edge_index": [[0], [1]], "time": days}
+    arrays = {
+        "y": [-1, 0, 1],
+        "node_type": [1, 0, 0],
+        "edge_index": [[0], [1]],
+        "time": days[:, None],
+    }
     np.savez("a.npz", **arrays)
     np.savez("b.npz", **arrays, train_idx=[1, 2])
     for dataset in (read_graph("a.npz"), read_graph("b.npz", time="time")):

@@ -48,9 +48,9 @@ def test_columns_that_are_not_taken_for_weights(shop):
     assert read_graph(shop("user,item,weight\n"), ignore="weight").graph.edge_weight is None
     assert read_graph(shop("", "a,x,1700000000\nb,y,1700000009\n")).graph.edge_weight is None
     stray = shop("user,item,weight\n", "a,x,1\na,y,2\nb,x,lots\n")
-    assert "the weights are not used" in read_graph(stray).notices[0]
-    with pytest.raises(ValueError, match="row 4: 'lots' is not a number"):
-        read_graph(stray, weight="weight")
+    with pytest.raises(ValueError, match="row 4: 'lots' is not a number; `ignore='weight'`"):
+        read_graph(stray)
+    assert read_graph(networkx.karate_club_graph(), ignore="weight").graph.edge_weight is None
 
 
 def test_the_weights_of_arrays_hif_and_networkx(write):

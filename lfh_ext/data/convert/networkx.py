@@ -22,8 +22,8 @@ def read_graph(network: Any, options: ReadRequest) -> Dataset:
     """A node's `node_type` or `type` is its type, an edge's `relation` or `type` its relation, and
     the nodes' other attributes are read as a table's columns."""
     from ..tables.attributes import attribute_table, read_attributes
-    from ..tables.columns.numeric import read_numbers
-    from ..tables.edge_values import usual_weights
+    from ..tables.edge_values import read_weights, usual_weights
+    from ..tables.roles import for_nodes
 
     nodes = dict(network.nodes(data=True))
     chosen = {name for _, name in options.columns()}
@@ -48,7 +48,6 @@ def read_graph(network: Any, options: ReadRequest) -> Dataset:
         )
         for node_type, listed in by_type.items()
     }
-    parts, about = read_attributes(tables, replace(options, weight=None), _SOURCE)
     edges: dict[tuple[str, str, str], list[tuple[int, int, int]]] = {}
     given = list(network.edges(data=True))
     for place, (source, target, data) in enumerate(given):
@@ -57,11 +56,12 @@ def read_graph(network: Any, options: ReadRequest) -> Dataset:
         edges.setdefault((first, relation, second), []).append((i, j, place))
     columns = {relation: np.array(listed).T for relation, listed in edges.items()}
     table = attribute_table(_SOURCE, range(len(given)), [data for *_, data in given], options)
+    parts, about = read_attributes(tables, for_nodes(options, tables.values(), [table]), _SOURCE)
     name = table.require(options.weight) if options.weight else usual_weights(table)
     if unused := sorted(table.columns.keys() - {"relation", "type", "id", name}):
         options.notices.append(f"attributes of edges that are not used: {', '.join(unused[:12])}")
     if name:
-        weights = read_numbers(table, name)[0]
+        weights = read_weights(replace(table, request=replace(options, labelled=True)), name)
         none = 1 if name == "weight" else np.nan  # As networkx itself takes it.
         parts["edge_weight"] = {
             relation: np.nan_to_num(weights[rows], nan=none)

@@ -204,7 +204,11 @@ def _hypergraph(arrays: Arrays, request: ReadRequest) -> NamedHypergraph:
 def _integers(arrays: Arrays, name: str, shape: tuple[int | None, ...]) -> Tensor:
     """Whole numbers saved as floats count, as do the floats of `np.array([])`."""
     array = arrays[name]
-    whole = array.dtype.kind == "f" and (abs(array) < 2**53).all() and (array % 1 == 0).all()
+    whole = (
+        array.dtype.kind == "f"
+        and (abs(array) < np.float64(2**53)).all()
+        and (array % 1 == 0).all()
+    )
     if array.dtype.kind not in "iu" and not whole:
         raise ValueError(f"{name} holds {array.dtype} values; expected whole numbers")
     tensor = torch.from_numpy(np.require(array, np.int64, "W"))
@@ -229,7 +233,7 @@ def _node_times(arrays: Arrays, count: int, request: ReadRequest) -> Tensor | No
     """The array that `time=` names; or else `time`, unless a split is stored."""
     name = request.time or "time"
     if not request.time and (
-        np.shape(arrays.get(name, ())) != (count,) or "train_idx" in arrays or not request.labelled
+        np.size(arrays.get(name, ())) != count or "train_idx" in arrays or not request.labelled
     ):
         request.notices.extend(["the array 'time' is not used"] * (name in arrays))
         return None

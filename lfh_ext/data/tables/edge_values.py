@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
+from .. import _cells
 from ..options import WEIGHT_NAMES
 from .assembly import Assembly
 from .columns.dates import holds_dates, read_times
@@ -17,31 +18,24 @@ from .table import Table, column_key
 if TYPE_CHECKING:
     from .edges import AddedEdges
 
-_LEAST_TIMESTAMP = 1e8
-
 
 def usual_weights(table: Table, ends: Collection[str] = ()) -> str | None:
     """The column of numbers that has a usual name for weights, or is the third of three without a
-    header. Nobody asked for it, so its faults stop nothing."""
+    header."""
     taken = {*ends, *map(table.find, (*table.request.ignore, table.request.time or ""))}
     free = [name for name in table.columns if name not in taken and holds_numbers(table, name)]
     stems = {name: re.sub(r"^edge |s?( ?:.*)?$", "", column_key(name)) for name in free}
     found = [name for usual in WEIGHT_NAMES for name in free if stems[name] == usual]
-    is_bare = not table.has_header and len(table.columns) == 3
-    for name in found or free * is_bare:
-        try:
-            values = read_numbers(table, name)[0]
-        except ValueError as error:
-            table.note(f"the weights are not used: {error}")
-            return None
-        if found or not (holds_dates(table, name) or (values > _LEAST_TIMESTAMP).all()):
-            return name
-    return None
+    if not found and not table.has_header and len(table.columns) == 3:
+        stamps = (name for name in free if _cells.matches(table.text(name), r"^1\d{9,12}$").all())
+        found = [*set(free) - {*stamps} - {name for name in free if holds_dates(table, name)}]
+    return next(iter(found), None)
 
 
 def read_weights(table: Table, name: str) -> np.ndarray:
     """For links to predict, every edge needs one."""
-    weights = read_numbers(table, name)[0]
+    advice = "" if table.request.weight else f"; `ignore={name!r}` leaves these weights out"
+    weights = read_numbers(table, name, advice)[0]
     if not table.request.labelled and (missing := np.isnan(weights)).any():
         raise table.fault(name, missing.argmax(), "is no weight; every edge needs one")
     return weights

@@ -22,6 +22,7 @@ from .folder import foreign_keys, key_of, read_folder
 from .roles import (
     Roles,
     column_for,
+    for_nodes,
     link_parts,
     roles_by_table,
     wanted_names,
@@ -78,15 +79,8 @@ def read_table_folder(folder: Path, request: ReadRequest) -> Dataset:
         for name, table in nodes.items()
     }
 
-    def is_of(tables: dict[str, Table], column: str) -> bool:
-        return any(table.find(column) for table in tables.values())
-
-    for_nodes = replace(
-        request,
-        split=None if request.split and is_of(edges, request.split) else request.split,
-        ignore=[name for name in request.ignore if is_of(nodes, name) or not is_of(edges, name)],
-    )
-    roles = roles_by_table(list(nodes.values()), for_nodes, str(folder)) if nodes else []
+    of_nodes = for_nodes(request, nodes.values(), edges.values())
+    roles = roles_by_table(list(nodes.values()), of_nodes, str(folder)) if nodes else []
     for (node_type, table), known in zip(nodes.items(), roles, strict=True):
         if not column_for("id", known):
             key = key_of(node_type, table)

@@ -1,7 +1,7 @@
 """Decides what part each column of a table plays, and reads those that describe its rows."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,19 @@ def wanted_names(options: ReadOptions) -> list[str]:
         *links,
         *filter(None, (options.source, options.target, options.time, options.weight)),
     ]
+
+
+def for_nodes(
+    request: ReadRequest, nodes: Collection[Table], edges: Collection[Table]
+) -> ReadRequest:
+    """Without the options that are for the edges."""
+
+    def is_in(tables: Collection[Table], name: str | None) -> bool:
+        return any(table.find(name or "") for table in tables)
+
+    ignored = [name for name in request.ignore if is_in(nodes, name) or not is_in(edges, name)]
+    split = None if is_in(edges, request.split) else request.split
+    return replace(request, ignore=ignored, split=split, weight=None)
 
 
 def link_parts(link: str, tables: Sequence[Table]) -> tuple[str, str | None]:

@@ -244,7 +244,8 @@ def plain(array: Any) -> pa.Array:
     if pa.types.is_integer(dtype):
         return array
     if pa.types.is_floating(dtype) or pa.types.is_decimal(dtype) or pa.types.is_duration(dtype):
-        array = array.cast(pa.int64()) if pa.types.is_duration(dtype) else array
+        if not pa.types.is_floating(dtype):  # Arrow's own cast rounds a decimal's last digit off.
+            array = array.cast(pa.int64() if pa.types.is_duration(dtype) else _cells.TEXT)
         array = array.cast(pa.float64(), safe=False)
         return pc.if_else(pc.is_nan(array), None, array)
     if hasattr(dtype, "value_type") and not pa.types.is_nested(dtype.value_type):
