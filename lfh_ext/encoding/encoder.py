@@ -1,7 +1,7 @@
 """Turns a graph into the network's inputs. It is fitted once, and never sees a label."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -82,9 +82,7 @@ class Encoder:
         for node_type in types:
             paths = paths_into(relations.schema, node_type, hops) if node_type in focus else []
             blocks.append(_fit_blocks(relations, features, scales, node_type, paths, masked))
-            degrees.append(
-                _fit_degrees(_log_degrees(relations, node_type)[:, : None if hops else 0])
-            )
+            degrees.append(_fit_degrees(_degrees(relations, node_type)[:, : None if hops else 0]))
         encoder = cls(
             dict(graph.node_counts),
             graph.features.shape[1],
@@ -112,13 +110,23 @@ class Encoder:
                 gone. By default they keep their numbers, and new nodes follow them.
         """
         self.check(graph)
-        graph, types = graph.to("cpu"), range(len(graph.counts))
-        if known is None:
-            numbers = map(torch.arange, self.node_counts.values())
-            known = [n.where(n < now, -1) for n, now in zip(numbers, graph.counts, strict=True)]
-        relations = Relations.of(self._without_dead_ends(graph, known), self.schema)
-        features = [self.scales[node_type].apply(graph, node_type) for node_type in types]
-        paths = [self._paths(relations, features, node_type, known) for node_type in types]
+        known = known or self.unmoved(graph)
+        features = [scales.apply(graph, node_type) for node_type, scales in enumerate(self.scales)]
+        return self.inputs_of(self.relations_of(graph, known), features, known)
+
+    def unmoved(self, graph: Graph) -> list[Tensor]:
+        """`known` for a graph in which the fitted nodes keep their numbers."""
+        numbers = map(torch.arange, self.node_counts.values())
+        return [n.where(n < now, -1) for n, now in zip(numbers, graph.counts, strict=True)]
+
+    def relations_of(self, graph: Graph, known: Sequence[Tensor]) -> Relations:
+        return Relations.of(self._without_dead_ends(graph.to("cpu"), known), self.schema)
+
+    def inputs_of(
+        self, relations: Relations, features: Sequence[Features], known: Sequence[Tensor]
+    ) -> Inputs:
+        """From each type's scaled features."""
+        paths = [self._paths(relations, features, t, known) for t in range(len(features))]
         return self._inputs(relations, features, paths)
 
     def without_links(
@@ -191,18 +199,25 @@ class Encoder:
         node_type: int,
         known: Sequence[Tensor | None],
     ) -> Tensor:
-        """Rows are about 1 long, however many paths there are."""
-        blocks, widths = self.blocks[node_type], self.block_widths(node_type)
+        ends = (end_of(self.schema, node_type, block.path) for block in self.blocks[node_type])
+        blocks = (
+            block.apply(relations, features[end], known[end], self.masked)
+            for block, end in zip(self.blocks[node_type], ends, strict=True)
+        )
+        return self.joined_blocks(node_type, blocks, _degrees(relations, node_type))
+
+    def joined_blocks(self, node_type: int, blocks: Iterable[Tensor], degrees: Tensor) -> Tensor:
+        """Meta-path features, from each block's rows and the degrees [n, R]. Rows are about 1
+        long, however many paths there are."""
+        widths, scale = self.block_widths(node_type), self._scale(node_type)
         is_large = list(self.node_counts.values())[node_type] * sum(widths) > HALF_PRECISION_FROM
-        shape = (relations.counts[node_type], sum(widths))
-        out = torch.empty(shape, dtype=torch.bfloat16 if is_large else torch.float32)
+        dtype = torch.bfloat16 if is_large else torch.float32
+        out = torch.empty(len(degrees), sum(widths), dtype=dtype)
         *parts, for_degrees = out.split(widths, dim=1)
-        for block, part in zip(blocks, parts, strict=True):
-            end = end_of(self.schema, node_type, block.path)
-            rows = block.apply(relations, features[end], known[end], self.masked)
-            part.copy_(rows.mul_(block.weight * self._scale(node_type)))
+        for block, rows, part in zip(self.blocks[node_type], blocks, parts, strict=True):
+            part.copy_(rows.mul_(block.weight * scale))
         if widths[-1]:
-            for_degrees.copy_(self._degree_block(node_type, _log_degrees(relations, node_type)))
+            for_degrees.copy_(self._degree_block(node_type, degrees.log1p()))
         return out
 
     def _scale(self, node_type: int) -> float:
@@ -219,9 +234,22 @@ class Encoder:
     def _inputs(
         self, relations: Relations, features: Sequence[Features], paths: Sequence[Tensor]
     ) -> Inputs:
+        def mean(relation: int, content: Tensor) -> Tensor:
+            return kernels.aggregate(content, relations.incidences[relation])
+
+        return self.assembled(relations, features, paths, mean)
+
+    def assembled(
+        self,
+        relations: Relations,
+        features: Sequence[Features],
+        paths: Sequence[Tensor],
+        mean: Callable[[int, Tensor], Tensor],
+    ) -> Inputs:
+        """With their content. `mean` takes that of a relation's sources to its targets."""
         anchor = self.focus[0]
         rows = [F.normalize(p.float() @ self.content) for p in paths[anchor].split(_ROWS_AT_ONCE)]
-        content = _spread(relations, anchor, torch.cat(rows))
+        content = _spread(relations, anchor, torch.cat(rows), mean)
         own = [
             part if self.feature_width(node_type) else torch.empty(part.shape[0], 0)
             for node_type, part in enumerate(features)
@@ -299,15 +327,15 @@ def _fit_blocks(
     return tuple(block for block in blocks if len(block.mean))
 
 
-def _log_degrees(relations: Relations, node_type: int) -> Tensor:
+def _degrees(relations: Relations, node_type: int) -> Tensor:
+    """[n, R]"""
     degrees = [relations.incidences[r].edge_degrees() for r in relations.schema.into(node_type)]
-    return (
-        torch.stack(degrees, 1).log1p() if degrees else torch.empty(relations.counts[node_type], 0)
-    )
+    return torch.stack(degrees, 1) if degrees else torch.empty(relations.counts[node_type], 0)
 
 
-def _fit_degrees(logs: Tensor) -> Tensor:
+def _fit_degrees(degrees: Tensor) -> Tensor:
     """Where every node has a link, nothing is learned of having none, so that counts as typical."""
+    logs = degrees.log1p()
     mean = logs.mean(0)
     spread = (logs - mean).square().mean(0) ** 0.5
     missing = (-mean / spread.clamp(min=_LEAST_SPREAD)).clamp(min=_LOWEST_SCORE)
@@ -321,13 +349,15 @@ def _fit_content(paths: Tensor, width: int) -> Tensor:
     return F.pad(axes / spreads.clamp(min=0.05).sqrt(), (0, width - len(spreads)))
 
 
-def _spread(relations: Relations, anchor: int, content: Tensor) -> Tensor:
+def _spread(
+    relations: Relations, anchor: int, content: Tensor, mean: Callable[[int, Tensor], Tensor]
+) -> Tensor:
     """Each further type is about what its neighbours are about."""
     reached, kinds = {anchor: content}, relations.schema.kinds
     while frontier := {r.target for r in kinds if r.source in reached} - {*reached}:
         means = {
             target: [
-                kernels.aggregate(reached[kinds[r].source], relations.incidences[r])
+                mean(r, reached[kinds[r].source])
                 for r in relations.schema.into(target)
                 if kinds[r].source in reached
             ]

@@ -151,13 +151,19 @@ class PathBlock(NamedTuple):
             masked: centre the far ends rather than their means, so that a path which reaches
                 nothing gives zeros. Otherwise it gives minus the mean, which looks like evidence.
         """
+        rows = along(relations, self.path, self.ends(features, known, masked))
+        return self.finished(rows if masked else rows.sub_(self.mean))
+
+    def ends(self, features: Features, known: Tensor | None, masked: bool = True) -> Tensor:
+        """What the nodes at the far end send."""
         centre = self.mean if masked else 0
         if not self.of_identities:
-            ends = times(features, self.projection).sub_(centre)
-        elif known is None:
-            ends = self.projection - centre
-        else:
-            ends = torch.zeros(features.shape[0], len(self.mean))
-            ends[known[known >= 0]] = self.projection[known >= 0] - centre
-        rows = along(relations, self.path, ends).sub_(self.mean - centre)
-        return F.normalize(rows, eps=1e-4) if self.unit_rows else rows
+            return times(features, self.projection).sub_(centre)
+        if known is None:
+            return self.projection - centre
+        ends = torch.zeros(features.shape[0], len(self.mean))
+        ends[known[known >= 0]] = self.projection[known >= 0] - centre
+        return ends
+
+    def finished(self, means: Tensor) -> Tensor:
+        return F.normalize(means, eps=1e-4) if self.unit_rows else means

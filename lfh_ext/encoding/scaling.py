@@ -74,9 +74,15 @@ class ColumnScales(NamedTuple):
 
     def apply(self, graph: Graph, node_type: int) -> Features:
         """The type's scaled float32 features, on the CPU."""
-        blocks = (rows[:, self.columns] for rows in _in_blocks(type_rows(graph, node_type)))
-        if self.facts[0] > _DENSE_FROM or not len(self.columns):
-            return stacked(map(self._dense, blocks), (graph.counts[node_type], len(self.columns)))
+        return self.scaled(type_rows(graph, node_type))
+
+    def scaled(self, rows: Matrix) -> Features:
+        """The same for one or more raw rows of the type."""
+        if not len(self.columns):
+            return torch.empty(rows.shape[0], 0)
+        blocks = (block[:, self.columns] for block in _in_blocks(rows))
+        if self.facts[0] > _DENSE_FROM:
+            return stacked(map(self._dense, blocks), (rows.shape[0], len(self.columns)))
         return SparseRows(*Incidence.from_sparse(vstack(list(map(self._sparse, blocks))).T))
 
     def _dense(self, rows: Matrix) -> np.ndarray:

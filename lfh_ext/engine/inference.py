@@ -1,6 +1,8 @@
 """A trained network's outputs, layer by layer and in chunks. No neighbour is left out."""
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -25,17 +27,80 @@ def affordable(num_nodes: int) -> int:
     return max(100, _MOST_COMPARISONS // num_nodes)
 
 
-@torch.no_grad()
+class AttentionInputs(NamedTuple):
+    """A hypergraph layer, and what it reads of some nodes.
+
+    Attributes:
+        starts: of each type among those nodes.
+        numbers: what the nodes are called in a recorded hypergraph; by default their places.
+    """
+
+    layer: HypergraphLayer
+    x: Tensor
+    content: Tensor
+    candidates: Candidates
+    starts: Sequence[int]
+    numbers: Tensor | None = None
+
+    @torch.no_grad()
+    def attended(self, nodes: Tensor, recorder: HypergraphRecorder | None = None) -> Tensor:
+        """The layer's output at some sorted masters."""
+
+        def at(seeds: Tensor) -> Tensor:
+            masters, near, local, counts = self._around(seeds)
+            rows = self.x[near]
+            out, hypergraph = self.layer(rows, self.content[near], local, counts)
+            if recorder is not None:
+                weights = self.layer.attention_weights(rows, hypergraph, counts)
+                recorder.add(self._called(near), self._called(seeds), hypergraph, weights)
+            return out[places(masters, seeds)]
+
+        return _in_chunks(nodes, at)
+
+    @torch.no_grad()
+    def without(self, node: Tensor, left_out: Tensor) -> Tensor:
+        """One `node`'s output for each row of `left_out` [n, 3]: without that candidate set's, that
+        master's, that member, which are given by their `numbers`."""
+        masters, near, local, counts = self._around(node)
+        x, table, outputs = self.x[near], self._called(near)[local.table.cpu()], []
+        hypergraph = self.layer(x, self.content[near], local, counts)[1]
+        for number, master, member in left_out:
+            kept, row = torch.ones(table.shape), table[0, :, 0] == master
+            kept[number, row] = (table[number, row] != member).float()
+            changed = hypergraph._replace(weight=hypergraph.weight * kept.flatten().to(x.device))
+            outputs.append(self.layer.attend(x, changed, counts)[places(masters, node)])
+        return torch.cat(outputs).cpu()
+
+    def _around(self, seeds: Tensor) -> tuple[Tensor, Tensor, Candidates, tuple[int, ...]]:
+        """The masters and nodes that the seeds read, their candidates, and the types' counts."""
+        reads_all = self.layer.architecture.attention == "all"
+        masters, near = self.candidates.around(seeds, 1, reads_all, None)
+        local = self.candidates.within(near, masters, self.starts).to(self.x.device)
+        return masters, near, local, count_types(near, self.starts)
+
+    def _called(self, nodes: Tensor) -> Tensor:
+        return nodes if self.numbers is None else self.numbers[nodes]
+
+
 def fuse(model: LFH, inputs: Inputs) -> Tensor:
     """Eq. 3 for every node, on the model's device. The inputs are on the CPU."""
-    device, relations, fusion = model.device, inputs.relations, model.fusion
-    nodes = torch.arange(relations.num_nodes)
-    if len(nodes) <= NODES_AT_ONCE:
-        return fusion(inputs.to(device))
-    x = _in_chunks(nodes, lambda seeds: fusion.project(inputs.around(seeds, 0, None)[1].to(device)))
+    return deque(fusion_states(model, inputs), 1)[0]
+
+
+@torch.no_grad()
+def fusion_states(model: LFH, inputs: Inputs) -> Iterator[Tensor]:
+    """What each layer of the fusion reads, and then what the last one gives."""
+    relations, fusion = inputs.relations, model.fusion
+    is_small = relations.num_nodes <= NODES_AT_ONCE
+    if is_small:
+        inputs = inputs.to(model.device)
+        x, relations = fusion.project(inputs), inputs.relations
+    else:
+        x = _projected(model, inputs, torch.arange(relations.num_nodes))
     for layer, reach in zip(fusion.layers, fusion.reaches, strict=True):
-        x = _passed(layer, reach, x, relations)
-    return x
+        yield x
+        x = _passed(layer, None if is_small else reach, x, relations)
+    yield x
 
 
 @torch.no_grad()
@@ -44,42 +109,37 @@ def embed(
 ) -> Tensor:
     """The final embeddings of the sorted, distinct `nodes`, on the CPU, with fresh candidates.
     The `recorder` is shown the last layer's hyperedges."""
-    if not model.layers:
+    if model.layers:
+        return last_layer(model, inputs, nodes).attended(nodes, recorder).cpu()
+    if model.fusion.layers:
         return fuse(model.eval(), inputs)[nodes].cpu()
-    x, candidates = _before_last_layer(model, inputs, nodes)
-    return _attended(model.layers[-1], x, candidates, nodes, inputs, recorder).cpu()
+    return _projected(model.eval(), inputs, nodes).cpu()
+
+
+def last_layer(model: LFH, inputs: Inputs, nodes: Tensor) -> AttentionInputs:
+    """What the last hypergraph layer reads for the sorted, distinct `nodes`."""
+    return deque(attention_inputs(model, inputs, fuse(model.eval(), inputs), nodes), 1)[0]
 
 
 @torch.no_grad()
-def embed_without(model: LFH, inputs: Inputs, node: Tensor, left_out: Tensor) -> Tensor:
-    """One `node`'s embedding for each row of `left_out` [n, 3]: without that candidate set's, that
-    master's, that member in the last layer."""
-    (x, candidates), layer = _before_last_layer(model, inputs, node), model.layers[-1]
-    masters, near, local, counts = _around(layer, candidates, node, inputs)
-    hypergraph, outputs = layer(x[near], inputs.content[near], local.to(x.device), counts)[1], []
-    for number, master, member in left_out:
-        kept, row = torch.ones(local.table.shape), torch.searchsorted(masters, master)
-        kept[number, row] = (near[local.table[number, row]] != member).float()
-        changed = hypergraph._replace(weight=hypergraph.weight * kept.flatten().to(x.device))
-        outputs.append(layer.attend(x[near], changed, counts)[places(masters, node)])
-    return torch.cat(outputs).cpu()
+def attention_inputs(
+    model: LFH, inputs: Inputs, x: Tensor, nodes: Tensor
+) -> Iterator[AttentionInputs]:
+    """What each hypergraph layer reads for the sorted, distinct `nodes`, from the fusion's `x`."""
+    relations = inputs.relations
+    masters = model.masters_for(relations, nodes)
+    candidates = SharedSearch(model, relations, masters)(model, x, inputs)
+    for layer in model.layers:
+        yield (found := AttentionInputs(layer, x, inputs.content, candidates, relations.starts))
+        if layer is not model.layers[-1]:
+            x = found.attended(masters)
 
 
-def _before_last_layer(model: LFH, inputs: Inputs, nodes: Tensor) -> tuple[Tensor, Candidates]:
-    x, masters = fuse(model.eval(), inputs), model.masters_for(inputs.relations, nodes)
-    candidates = SharedSearch(model, inputs.relations, masters)(model, x, inputs)
-    for layer in model.layers[:-1]:
-        x = _attended(layer, x, candidates, masters, inputs, None)
-    return x, candidates
+def _projected(model: LFH, inputs: Inputs, nodes: Tensor) -> Tensor:
+    def at(seeds: Tensor) -> Tensor:
+        return model.fusion.project(inputs.around(seeds, 0, None)[1].to(model.device))
 
-
-def _around(
-    layer: HypergraphLayer, candidates: Candidates, seeds: Tensor, inputs: Inputs
-) -> tuple[Tensor, Tensor, Candidates, tuple[int, ...]]:
-    """The masters and nodes that the seeds read, their candidates, and the types' counts."""
-    masters, near = candidates.around(seeds, 1, layer.architecture.attention == "all", None)
-    starts = inputs.relations.starts
-    return masters, near, candidates.within(near, masters, starts), count_types(near, starts)
+    return _in_chunks(nodes, at)
 
 
 def _passed(layer: torch.nn.Module, reach: int | None, x: Tensor, relations: Relations) -> Tensor:
@@ -91,25 +151,6 @@ def _passed(layer: torch.nn.Module, reach: int | None, x: Tensor, relations: Rel
         return layer(x[near], part.to(x.device))[places(near, seeds)]
 
     return _in_chunks(torch.arange(len(x)), at)
-
-
-def _attended(
-    layer: HypergraphLayer,
-    x: Tensor,
-    candidates: Candidates,
-    nodes: Tensor,
-    inputs: Inputs,
-    recorder: HypergraphRecorder | None,
-) -> Tensor:
-    def at(seeds: Tensor) -> Tensor:
-        masters, near, local, counts = _around(layer, candidates, seeds, inputs)
-        rows = x[near]
-        out, hypergraph = layer(rows, inputs.content[near], local.to(x.device), counts)
-        if recorder is not None:
-            recorder.add(near, seeds, hypergraph, layer.attention_weights(rows, hypergraph, counts))
-        return out[places(masters, seeds)]
-
-    return _in_chunks(nodes, at)
 
 
 def _in_chunks(nodes: Tensor, compute: Callable[[Tensor], Tensor]) -> Tensor:

@@ -167,5 +167,10 @@ def _by_group(groups: Tensor, values: Tensor) -> Tensor:
     return order[groups[order].argsort(stable=True)]
 
 
+def types_of(graph: Graph, nodes: Tensor) -> Tensor:
+    """`graph.node_type[nodes]`, without a pass over the graph."""
+    return torch.bucketize(nodes.cpu().contiguous(), torch.tensor(graph.starts[1:]), right=True)
+
+
 def type_names_of(graph: Graph, nodes: Tensor) -> np.ndarray:
-    return np.array(list(graph.node_counts), object)[graph.node_type.cpu()[nodes].numpy()]
+    return np.array(list(graph.node_counts), object)[types_of(graph, nodes).numpy()]

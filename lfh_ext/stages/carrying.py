@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Self
 
 import torch
@@ -10,10 +11,11 @@ from torch import Tensor
 from .._indices import sampled
 from ..encoding.inputs import dense_columns
 from ..nn.lfh.label_carrying import LabelCarrying
+from ..nn.lfh.nearest import PointSearch
 from ..nn.lfh.reconstruction import Hyperedges
 from .base import UNFITTED, MemberTable, Messages, Stage, Training
 from .family import Family
-from .hyperedges import hyperedges_among, member_nodes
+from .hyperedges import Pool, hyperedges_among, member_nodes
 from .query import Query
 
 MOST_MEMBERS, _FEWEST_MEMBERS, _MOST_CELLS = 2**15, 100, 2**25
@@ -81,24 +83,28 @@ class CarriedLabels(Stage):
         hyperedges = self._hyperedges(query)
         if not hyperedges.candidates.numel():
             return torch.full_like(logits, torch.nan)
-        return self.offset + self._layer().gain * hyperedges.mean(self.labels)
+        return self.offset + self._layer.gain * hyperedges.mean(self.labels)
 
     def members(self, query: Query) -> list[MemberTable]:
         hyperedges = self._hyperedges(query)
-        nodes = member_nodes(self.pool, query, hyperedges)
+        nodes = member_nodes(self.pool, query, hyperedges.candidates)
         return [MemberTable("labelled", 1.0, nodes, hyperedges.coefficients)]
 
     def messages(self, query: Query, logits: Tensor) -> Messages:
         candidates, coefficients = (part[0] for part in self._hyperedges(query))
         said = self.labels[candidates]
-        parts = self._layer().gain * coefficients[:, None] * said
+        parts = self._layer.gain * coefficients[:, None] * said
         said = said if self.family == Family.NUMBERS else (said > 0).float()
         return Messages(said, self(query, logits) - parts)
 
     def _placed(self, query: Query) -> Tensor:
         return (_features(query, self.numeric, self.projection) - self.centre) * self.scale
 
+    @cached_property
     def _layer(self) -> LabelCarrying:
+        return self._new_layer()
+
+    def _new_layer(self) -> LabelCarrying:
         layer = LabelCarrying(len(self.centre), self.mixing).requires_grad_(False)
         if self.family == Family.NUMBERS:  # A mean of numbers is an estimate as it stands.
             layer.log_gain.sub_(layer.gain.log() / 2)
@@ -107,14 +113,20 @@ class CarriedLabels(Stage):
         return layer
 
     def _hyperedges(self, query: Query) -> Hyperedges:
-        def solve(masters: Query, left: Tensor, own: Tensor) -> Hyperedges:
-            return self._layer().hyperedges(self._placed(masters), self.points[left].float(), own)
+        def search(left: Tensor) -> PointSearch:
+            points = self._layer.placed(self.points[left].float())
+            return PointSearch(points, self._layer.candidates, "euclidean")
 
-        return hyperedges_among(self.pool, query, (self.name, self.mixing), solve)
+        def solve(masters: Query, pool: Pool) -> Hyperedges:
+            x = self._layer.placed(self._placed(masters))
+            return self._layer.among(pool.nearest(masters, x), x, pool.search.points)
+
+        pool = partial(query.kept, self, "pool", lambda: Pool.of(self.pool, query, search))
+        return hyperedges_among(pool, query, (self.name, self.mixing), solve)
 
     def _trained(self, data: Training) -> Self:
         """Each example is reconstructed from the other training nodes. Keeps the best epoch."""
-        layer, points = self._layer().requires_grad_(), self.points.float()
+        layer, points = self._new_layer().requires_grad_(), self.points.float()
         parameters: list[Tensor] = list(layer.parameters())
         optimizer, labels = _Adam(parameters), _pool(data)[1]
         weights, generator = data.weights(labels), torch.Generator().manual_seed(data.seed)

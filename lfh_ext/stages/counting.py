@@ -80,11 +80,19 @@ class CountedLabels(Stage):
     def _present(self, query: Query) -> list[Tensor]:
         schema = query.encoder.schema
         sources = [schema.kinds[number].source for number in schema.into(query.node_type)]
-        return [*map(query.in_place, sources, self.evidence), *self.evidence[len(sources) :]]
+        linked = query.kept(
+            self, "evidence", lambda: [*map(query.in_place, sources, self.evidence)]
+        )
+        return [*linked, *self.evidence[len(sources) :]]
 
     def _parts(self, query: Query, logits: Tensor) -> Tensor:
-        pairs = zip(self._present(query), _incidences(query), strict=True)
-        sums = [kernels.aggregate(rows, inc, None, "sum")[query.rows] for rows, inc in pairs]
+        into, present = query.encoder.schema.into(query.node_type), self._present(query)
+        sums = [
+            query.graph_links(r).sums(rows, len(logits))
+            for r, rows in zip(into, present, strict=False)
+        ]
+        if not isinstance(features := query.features, Tensor):
+            sums.append(kernels.aggregate(present[-1], features.incidence, None, "sum"))
         return torch.stack([logits - self.base, *sums], dim=2)
 
 

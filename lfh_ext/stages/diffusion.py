@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import torch
 import torch.nn.functional as F
@@ -11,12 +12,13 @@ from torch import Tensor
 
 from .. import kernels
 from .._indices import sampled
-from .._nearest import exact_nearest
 from ..encoding.components import principal_components
 from ..encoding.inputs import Features, SparseRows, times
-from ..incidence import Incidence
+from ..graph.links import Links
+from ..nn.lfh.nearest import PointSearch
 from .base import UNFITTED, MemberTable, Messages, Stage, Training
 from .family import Family
+from .hyperedges import Pool, member_nodes
 from .query import Query
 
 _MOST_NODES, _MOST_COLUMNS, _MOST_CENTRES, _FEWEST_CENTRES = 20_000, 50_000, 3000, 30
@@ -76,10 +78,10 @@ class DiffusedFeatures(Stage):
         groups = _quartiles(labels) if data.family is Family.NUMBERS else indicators
         for projection in _projections(query.features, centres, groups):
             x = _projected(query, projection)
-            step, diffused = _Diffusion(query, x, x), x
+            step, diffused = _Step(query, x, _pool(query, x)), x
             for damping in _DAMPINGS:
                 for _ in range(_STEPS):
-                    diffused = step(diffused, damping)
+                    diffused = step(_Sent.of(query, diffused), damping)
                 mean = diffused.mean(0)
                 z = F.normalize(diffused - mean)
                 gram, val_gram = (_kernel(z[rows], z[centres]) for rows in (centres, val))
@@ -112,8 +114,7 @@ class DiffusedFeatures(Stage):
     def members(self, query: Query) -> list[MemberTable]:
         """Of one node alone: the likest training nodes, which are no learned hyperedge."""
         similarities, places = self._likest(query)
-        rows = query.known[query.node_type][self.centres[places]]
-        nodes = rows + query.graph.starts[query.node_type]
+        nodes = member_nodes(self.centres, query, places)
         return [MemberTable("similar", 1.0, nodes[None], F.normalize(similarities, 1, 0)[None])]
 
     def messages(self, query: Query, logits: Tensor) -> Messages:
@@ -125,13 +126,19 @@ class DiffusedFeatures(Stage):
         """One step more, from the training graph's nodes to these."""
 
         def compute(some: Query) -> tuple[Tensor]:
-            step = _Diffusion(some, _projected(some, self.projection), self.points.float())
-            return (F.normalize(step(self.diffused.float(), self.damping) - self.mean),)
+            pool = some.kept(self, "pool", lambda: _pool(some, self.points.float()))
+            sent = some.kept(self, "sent", lambda: _Sent.of(some, self.diffused.float()))
+            step = _Step(some, _projected(some, self.projection), pool)
+            return (F.normalize(step(sent, self.damping) - self.mean),)
 
         return query.remembered(self.name, compute)[0]
 
+    @cached_property
+    def _placed_centres(self) -> Tensor:
+        return F.normalize(self.diffused[self.centres].float() - self.mean)
+
     def _similarities(self, placed: Tensor) -> Tensor:
-        return _kernel(placed, F.normalize(self.diffused[self.centres].float() - self.mean))
+        return _kernel(placed, self._placed_centres)
 
     def _likest(self, query: Query) -> tuple[Tensor, Tensor]:
         left = (query.known[query.node_type][self.centres] >= 0).nonzero()[:, 0]
@@ -141,46 +148,74 @@ class DiffusedFeatures(Stage):
         return found.values, left[found.indices]
 
 
-class _Diffusion:
-    """One step to a query's nodes, whose own features are `x`, from the other nodes of the
-    training graph, whose own features are `points`."""
+class _Sent(NamedTuple):
+    """Features that have diffused so far, and a last column that counts the nodes behind them.
 
-    def __init__(self, query: Query, x: Tensor, points: Tensor) -> None:
-        relations, now = query.inputs.relations, query.known[query.node_type]
-        self._x, self._rows, self._left = x, query.rows, (now >= 0).nonzero()[:, 0]
-        self._now, self._count = now[self._left], relations.counts[query.node_type]
-        self._links = [
-            (relations.incidences[number], relations.schema.kinds[number].source == query.node_type)
+    Attributes:
+        own: those of each node of the type in the graph. One that training did not see has zeros.
+        linked: for each relation into the type, those of its sources. A source of another type is
+            a hyperedge, and has the sum of its members'.
+    """
+
+    own: Tensor
+    linked: dict[int, Tensor]
+
+    @classmethod
+    def of(cls, query: Query, diffused: Tensor) -> "_Sent":
+        relations = query.frozen.relations
+        own = query.in_place(query.node_type, F.pad(diffused, (0, 1), value=1))
+        linked = {
+            number: own
+            if relations.schema.kinds[number].source == query.node_type
+            else kernels.aggregate(own, relations.incidences[number].T, reduce="sum")
             for number in relations.schema.into(query.node_type)
-        ]
-        own = torch.full((self._count,), -1).index_copy_(0, self._now, torch.arange(len(self._now)))
-        directions = F.normalize(points[self._left])
-        nearest = exact_nearest(x, directions, _NEAREST, exclude=own[query.rows])
-        rows, places = (nearest >= 0).nonzero(as_tuple=True)
-        index = torch.stack([self._left[nearest[rows, places]], rows])
-        self._nearest = Incidence(index, len(points), len(x))
+        }
+        return cls(own, linked)
 
-    def __call__(self, diffused: Tensor, damping: float) -> Tensor:
-        # A last column of ones counts the weight that arrives.
-        diffused = F.pad(diffused, (0, 1), value=1)
-        z = diffused.new_zeros(self._count, diffused.shape[1])
-        z.index_copy_(0, self._now, diffused[self._left])
-        sums = _NEAREST_WEIGHT * kernels.aggregate(diffused, self._nearest)
-        for incidence, is_pairwise in self._links:
-            if is_pairwise:
-                sums += kernels.aggregate(z, incidence, reduce="sum")[self._rows]
-                continue
-            # Each hyperedge gives its mean, without the node's own part of it.
-            totals = kernels.aggregate(z, incidence.T, reduce="sum")
-            shares = 1 / totals[:, -1:].clamp(min=1)
-            means, own = (
-                kernels.aggregate(rows, incidence, reduce="sum")[self._rows]
-                for rows in (totals * shares, shares)
-            )
-            sums += means - own * z[self._rows]
+
+class _Step:
+    """To a query's nodes, whose own features are `x`, from other nodes of the training graph."""
+
+    def __init__(self, query: Query, x: Tensor, pool: Pool) -> None:
+        self._x, self._stand_ins = x, query.stand_ins
+        nearest = query.known[query.node_type][pool.left[pool.nearest(query, x)]]
+        rows = torch.arange(len(x)).repeat_interleave(nearest.shape[1])
+        weights = torch.full(rows.shape, _NEAREST_WEIGHT / max(nearest.shape[1], 1))
+        self._nearest = Links(rows, nearest.flatten(), weights)
+        into = query.encoder.schema.into(query.node_type)
+        self._links = {number: query.graph_links(number) for number in into}
+        self._is_member = {n: _is_member(query, n, links) for n, links in self._links.items()}
+
+    def __call__(self, sent: _Sent, damping: float) -> Tensor:
+        count = len(self._x)
+        sums, own_shares = self._nearest.sums(sent.own, count), torch.zeros(count)
+        for number, links in self._links.items():
+            if (theirs := sent.linked[number]) is not sent.own:
+                # Each hyperedge gives its mean with the node in it, but not the node's own part.
+                is_member = self._is_member[number]
+                links = links._replace(weights=1 / (theirs[links.nodes, -1] + 1 - is_member))
+                own_shares.index_add_(0, links.rows, links.weights * is_member)
+            sums += links.sums(theirs, count)
+        sums.addcmul_(sent.own[self._stand_ins], own_shares[:, None], value=-1)
         weight = sums[:, -1:]
         restart = (1 - damping) / damping * (weight + 1)
         return (restart * self._x + sums[:, :-1]) / (restart + weight)
+
+
+def _pool(query: Query, points: Tensor) -> Pool:
+    members = torch.arange(len(points))
+    return Pool.of(members, query, lambda left: PointSearch(F.normalize(points[left]), _NEAREST))
+
+
+def _is_member(query: Query, relation: int, links: Links) -> Tensor:
+    """For each link 1 if the node, as training saw it, is counted at the other end; else 0."""
+    is_known = query.originals >= 0
+    if query.new is None or not is_known.any():
+        return is_known[links.rows].float()
+    rows = is_known.nonzero()[:, 0]
+    held = Links.of(query.frozen.relations, relation, query.stand_ins[rows])
+    counts = held._replace(rows=rows[held.rows]).sums_at(links, torch.ones(len(held.rows), 1))
+    return counts[:, 0].clamp(max=1)
 
 
 def _kernel(first: Tensor, second: Tensor) -> Tensor:

@@ -94,7 +94,8 @@ class MissingLinks:
             # Of several lacks, the one that needs the node's own features most decides.
             mixtures[has_cut & ((mixtures[:, 1] <= mixture[1]) | (cut == relations))] = mixture
             is_final |= has_cut & final
-        rows = mixtures[:, 1].nonzero()[:, 0]
+        if not len(rows := mixtures[:, 1].nonzero()[:, 0]):
+            return logits, is_final
         own = times(_own_features(query.take(rows), len(self.bias)), self.weight) + self.bias
         parts = torch.stack([logits[rows], own], dim=2) - self.base[:, None]
         return logits.index_copy(
@@ -104,17 +105,16 @@ class MissingLinks:
 
 def _own_features(query: Query, num_classes: int) -> Features:
     """Or their principal components, where features times classes are too many weights."""
-    if query.inputs.features[query.node_type].shape[1] * num_classes <= _MOST_WEIGHTS:
+    if query.encoder.feature_width(query.node_type) * num_classes <= _MOST_WEIGHTS:
         return query.features
     width = query.encoder.block_widths(query.node_type)[0]
-    return F.normalize(query.inputs.paths[query.node_type][query.rows, :width].float())
+    return F.normalize(query.paths[:, :width])
 
 
 def _lacks(query: Query) -> Tensor:
     """[n, relations into the type]: whether a node has no link there."""
-    relations = query.inputs.relations
-    incidences = (relations.incidences[r] for r in relations.schema.into(query.node_type))
-    return torch.stack([inc.edge_degrees()[query.rows] == 0 for inc in incidences], dim=1)
+    linked = (query.links(r).rows for r in query.encoder.schema.into(query.node_type))
+    return torch.stack([rows.bincount(minlength=len(query.rows)) == 0 for rows in linked], dim=1)
 
 
 def _best_regression(data: Training, validation: Validation) -> Regression:

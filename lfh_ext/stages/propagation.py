@@ -67,21 +67,19 @@ class PropagatedLabels(Stage):
         yield cls(potentials.split(relations.counts), data.train, centre, radius, data.base_logits)
 
     def __call__(self, query: Query, logits: Tensor) -> Tensor:
-        relations, potentials = query.inputs.relations, self._present(query)
         sums = torch.zeros(len(query.rows), len(self.centre) + 1)
-        for number in relations.schema.into(query.node_type):
-            theirs = potentials[relations.schema.kinds[number].source]
-            sums += kernels.aggregate(theirs, relations.incidences[number], None, "sum")[query.rows]
+        for number, theirs in self._sent(query).items():
+            sums += query.graph_links(number).sums(theirs, len(sums))
         sums[query.are_among(self.train)] = 0
         return self._logits(sums)
 
     def members(self, query: Query) -> list[MemberTable]:
         """Of one node alone: the given links are no part of the learned hypergraph."""
-        nodes, potentials = self._neighbours(query)
+        nodes, potentials = query.neighbours([*self._sent(query).values()])
         return [MemberTable("linked", 1.0, nodes[None], F.normalize(potentials[:, -1], 1, 0)[None])]
 
     def messages(self, query: Query, logits: Tensor) -> Messages:
-        potentials = self._neighbours(query)[1]
+        potentials = query.neighbours([*self._sent(query).values()])[1]
         neutral = potentials[:, -1:] * F.pad(self.centre, (0, 1), value=1)
         without = self._logits(potentials.sum(0) - potentials + neutral)
         return Messages(self._logits(potentials).sigmoid(), without)
@@ -92,10 +90,18 @@ class PropagatedLabels(Stage):
         lengths = (evidence.square().sum(1, keepdim=True) + self.radius**2).sqrt()
         return self.offset + 4 * evidence / lengths
 
+    def _sent(self, query: Query) -> dict[int, Tensor]:
+        """For each relation into the type, its sources' potentials."""
+        schema, present = (
+            query.encoder.schema,
+            query.kept(self, "potentials", lambda: self._present(query)),
+        )
+        return {r: present[schema.kinds[r].source] for r in schema.into(query.node_type)}
+
     def _present(self, query: Query) -> list[Tensor]:
         """The potentials in the query's graph. A new node has none, so that new rows do not reach
         one another; but one of another type, such as a new hyperedge, passes on its neighbours'."""
-        relations = query.inputs.relations
+        relations = query.frozen.relations
         fitted = [query.in_place(*of_type) for of_type in enumerate(self.potentials)]
         present = [*fitted]
         for relation, incidence in zip(relations.schema.kinds, relations.incidences, strict=True):
@@ -104,12 +110,6 @@ class PropagatedLabels(Stage):
                 means = kernels.aggregate(fitted[relation.source], incidence)
                 present[target] = present[target] + means.index_fill_(0, now[now >= 0], 0)
         return present
-
-    def _neighbours(self, query: Query) -> tuple[Tensor, Tensor]:
-        """One node's, by their numbers in the graph, and their potentials."""
-        schema, present = query.encoder.schema, self._present(query)
-        by_relation = [present[schema.kinds[r].source] for r in schema.into(query.node_type)]
-        return query.neighbours(by_relation)
 
 
 def _shares(sums: Tensor) -> Tensor:

@@ -2,117 +2,177 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
 from ..encoding import Encoder, Inputs
+from ..encoding.frozen import FrozenGraph
 from ..encoding.inputs import Features
-from ..encoding.scaling import Matrix, type_rows
+from ..encoding.new_nodes import NewNodes
+from ..encoding.scaling import Matrix
 from ..graph import Graph
 from ..graph.links import Links
-from ..sampling import sample_members
+
+Value = TypeVar("Value")
 
 _ROWS_AT_ONCE = 2**15
 
 
 @dataclass(frozen=True, eq=False)
 class Query:
-    """Some nodes of one predicted type, in the training graph or in one that has changed since.
+    """Some nodes of one predicted type: of a graph, or new ones that read it. That graph is the
+    training graph, or one that has changed since.
+
+    A stage's `fit` may read all of it. So that one row is quick to answer, its `__call__` reads
+    neither `graph`, `inputs` nor `known`, other than within `kept`.
 
     Attributes:
-        rows: the nodes' numbers within their type, sorted.
-        known: for each type, where its nodes of the training graph now stand within it, or -1.
-        cache: for `remembered`; all queries of one graph may share it.
+        starts: of each type, in the numbering in which nodes are named to the user.
+        rows: the nodes' sorted numbers within their type; with `new`, their places among those.
+        cache: for `remembered`; all queries of one type and source may share it.
     """
 
-    graph: Graph
-    encoder: Encoder
-    inputs: Inputs
+    frozen: FrozenGraph
+    starts: Sequence[int]
     node_type: int
     rows: Tensor
-    known: list[Tensor]
+    new: NewNodes | None = None
     cache: dict[Any, Any] = field(default_factory=dict)
 
     @property
+    def encoder(self) -> Encoder:
+        return self.frozen.encoder
+
+    @property
+    def graph(self) -> Graph:
+        return self.frozen.graph
+
+    @property
+    def inputs(self) -> Inputs:
+        """Of the whole graph."""
+        return self.frozen.inputs
+
+    @property
+    def known(self) -> list[Tensor]:
+        """For each type, where its nodes of the training graph now stand within it, or -1."""
+        return self.frozen.known
+
+    @property
     def nodes(self) -> Tensor:
-        """Their numbers in the graph."""
-        return self.rows + self.graph.starts[self.node_type]
+        """Their numbers for the user."""
+        rows = self.rows if self.new is None else self.new.numbers[self.node_type][self.rows]
+        return rows + self.starts[self.node_type]
 
     @property
     def paths(self) -> Tensor:
         """[n, P], their meta-path features."""
-        return self.inputs.paths[self.node_type][self.rows].float()
+        return (self.new or self.frozen).inputs.paths[self.node_type][self.rows].float()
 
     @property
     def features(self) -> Features:
         """Their own scaled features."""
-        return self.inputs.features[self.node_type].index_select(0, self.rows)
+        if self.new is None:
+            return self.frozen.features(self.node_type).index_select(0, self.rows)
+        features = self.new.inputs.features[self.node_type]
+        is_all = torch.equal(self.rows, torch.arange(features.shape[0]))
+        return features if is_all else features.index_select(0, self.rows)
 
     @property
     def raw_features(self) -> Matrix:
         """Their own features, in the graph's columns."""
-        if "raw features" not in self.cache:
-            self.cache["raw features"] = type_rows(self.graph, self.node_type)
-        return self.cache["raw features"][self.rows.numpy()]
+        if self.new is None:
+            return self.frozen.raw_features(self.node_type)[self.rows.numpy()]
+        return self.new.batches[self.node_type].features[self.rows.numpy()]
 
     @property
     def originals(self) -> Tensor:
         """[n], each one's number within its type in the training graph, or -1."""
-        return self._originals(self.node_type)[self.rows]
+        return self.frozen.originals(self.node_type)[self.stand_ins]
 
-    def links(self, relation: int, centred: bool = False) -> Links:
-        """Their links in a relation into their type. The other ends have their numbers in the
-        training graph, or -1. Weights are `WeightScale.strengths`, or if `centred` its `scores`,
-        and 1 in a relation without any."""
-        rows, nodes, given = Links.of(self.inputs.relations, relation, self.rows)
-        weights, schema = torch.ones(len(rows)), self.encoder.schema
-        if scale := schema.scale(relation):
-            weights = scale.scores(given) if centred else scale.strengths(given)
-        return Links(rows, self._originals(schema.kinds[relation].source)[nodes], weights)
-
-    def _originals(self, node_type: int) -> Tensor:
-        now, numbers = self.known[node_type], torch.full((self.graph.counts[node_type],), -1)
-        return numbers.index_copy_(0, now[now >= 0], (now >= 0).nonzero()[:, 0])
+    @property
+    def stand_ins(self) -> Tensor:
+        """[n], the node of `graph` that each one is or stands in for, within its type; or -1."""
+        if self.new is None:
+            return self.rows
+        return self.new.batches[self.node_type].originals[self.rows]
 
     def take(self, places: Tensor | slice) -> "Query":
         return replace(self, rows=self.rows[places])
 
     def are_among(self, rows: Tensor) -> Tensor:
-        """[n]: whether each node is one of these rows of the training graph."""
-        return torch.isin(self.rows, self.known[self.node_type][rows])
+        """[n]: whether each node is one of these sorted rows of the training graph."""
+        originals = self.originals
+        return torch.searchsorted(rows, originals, right=True) > torch.searchsorted(rows, originals)
+
+    def links(self, relation: int, centred: bool = False) -> Links:
+        """Their links in a relation into their type. The other ends have their numbers in the
+        training graph, or -1. Weights are `WeightScale.strengths`, or if `centred` its `scores`,
+        and 1 in a relation without any."""
+        (rows, nodes, given), schema = self._links(relation), self.encoder.schema
+        weights = torch.ones(len(rows))
+        if scale := schema.scale(relation):
+            weights = scale.scores(given) if centred else scale.strengths(given)
+        return Links(rows, self.frozen.originals(schema.kinds[relation].source)[nodes], weights)
+
+    def graph_links(self, relation: int) -> Links:
+        """Their links to nodes of `graph`, which have its numbers. Each has the weight 1."""
+        links = self._links(relation)
+        links = links.where(links.nodes >= 0)
+        return links._replace(weights=torch.ones(len(links.rows)))
 
     def in_place(self, node_type: int, values: Tensor) -> Tensor:
-        """A type's `values` in the training graph, for this graph. A new node has zeros."""
+        """A type's `values` in the training graph, for `graph`. A node that is new has zeros."""
+        if self.frozen.moved is None and len(values) == self.graph.counts[node_type]:
+            return values
         now, shape = self.known[node_type], (self.graph.counts[node_type], values.shape[1])
         return values.new_zeros(shape).index_copy_(0, now[now >= 0], values[now >= 0])
 
     def neighbours(self, values: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-        """Of a query of one node: their numbers in the graph, and their rows of `values`, which
+        """Of a query of one node: their numbers for the user, and their rows of `values`, which
         has an entry for each relation into the type."""
-        relations, nodes, rows = self.inputs.relations, [self.rows[:0]], [values[0][:0]]
-        for number, theirs in zip(relations.schema.into(self.node_type), values, strict=False):
-            found = sample_members(relations.incidences[number], self.rows).nodes
-            nodes.append(found + relations.starts[relations.schema.kinds[number].source])
+        schema, nodes, rows = self.encoder.schema, [self.rows[:0]], [values[0][:0]]
+        for number, theirs in zip(schema.into(self.node_type), values, strict=False):
+            found = self.graph_links(number).nodes
+            nodes.append(found + self.starts[schema.kinds[number].source])
             rows.append(theirs[found])
         return torch.cat(nodes), torch.cat(rows)
 
     def projected(self, projection: Tensor) -> Tensor:
         """[n, r]: the meta-path features under [P + 1, r], whose last row is an offset."""
-        paths, offset = self.inputs.paths[self.node_type], projection[-1]
-        chunks = self.rows.split(_ROWS_AT_ONCE)
-        return torch.cat([offset.addmm(paths[rows].float(), projection[:-1]) for rows in chunks])
+        chunks = (replace(self, rows=rows).paths for rows in self.rows.split(_ROWS_AT_ONCE))
+        return torch.cat([projection[-1].addmm(paths, projection[:-1]) for paths in chunks])
+
+    def kept(self, stage: object, name: str, compute: Callable[[], Value]) -> Value:
+        """`compute()`, which depends on a stage and the graph alone. The stage keeps the latest."""
+        graph, value = vars(stage).get(key := f"kept {name}", (None, None))
+        if graph is not self.frozen:
+            vars(stage)[key] = _, value = self.frozen, compute()
+        return value
 
     def remembered(
         self, key: Any, compute: Callable[["Query"], tuple[Tensor, ...]]
     ) -> tuple[Tensor, ...]:
         """`compute(self)`, which gives a row for each node; or those rows of an earlier result."""
         rows, results = self.cache.get(key, (self.rows[:0], ()))
-        if len(rows) and bool(torch.isin(self.rows, rows).all()):
-            places = torch.searchsorted(rows, self.rows)
-            return results if torch.equal(rows, self.rows) else tuple(r[places] for r in results)
+        if len(rows):
+            places = torch.searchsorted(rows, self.rows).clamp_(max=len(rows) - 1)
+            if torch.equal(rows[places], self.rows):
+                return (
+                    results if torch.equal(rows, self.rows) else tuple(r[places] for r in results)
+                )
         results = compute(self)
         if len(self.rows) > len(rows):
             self.cache[key] = self.rows, results
         return results
+
+    def _links(self, relation: int) -> Links:
+        """From nodes of `graph`; -1 for a new node that stands in for none."""
+        if self.new is None:
+            return Links.of(self.frozen.relations, relation, self.rows)
+        links, source = self.new.links(relation), self.encoder.schema.kinds[relation].source
+        links, count = links.take(self.rows), self.graph.counts[source]
+        if (is_new := links.nodes >= count).any():
+            links.nodes[is_new] = self.new.batches[source].originals[links.nodes[is_new] - count]
+        return links

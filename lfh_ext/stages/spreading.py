@@ -11,11 +11,12 @@ from torch import Tensor
 
 from .._indices import sampled
 from ..encoding.inputs import Features
+from ..nn.lfh.nearest import PointSearch
 from ..nn.lfh.prediction_spreading import PredictionSpreading
-from ..nn.lfh.reconstruction import Hyperedges, reconstruct_nonnegative
+from ..nn.lfh.reconstruction import Hyperedges, nonnegative_among
 from .base import MemberTable, Messages, Stage, Training
 from .family import Family
-from .hyperedges import hyperedges_among, member_nodes
+from .hyperedges import Pool, hyperedges_among, member_nodes
 from .query import Query
 
 MOST_MEMBERS, _MOST_CELLS = 2**16, 2**25
@@ -62,7 +63,7 @@ class SpreadPredictions(Stage):
         others = sampled(data.is_unlabelled.nonzero()[:, 0], most - len(train))
         pool = torch.cat([train, others]).sort().values
         query, labelled = data.query.take(pool), torch.searchsorted(pool, train)
-        columns = min(query.inputs.features[query.node_type].shape[1], _MOST_COLUMNS)
+        columns = min(query.encoder.feature_width(query.node_type), _MOST_COLUMNS)
         columns *= len(data.query.rows) * len(pool) * columns <= _MOST_PRODUCTS
         chances = data.family.means(logits[pool])
         first = F.pad(chances.index_copy(0, labelled, data.targets(labels)), (0, 1), value=1)
@@ -85,15 +86,15 @@ class SpreadPredictions(Stage):
     def __call__(self, query: Query, logits: Tensor) -> Tensor:
         hyperedges, is_trained = self._joined(query), query.are_among(self.train)
         sums = hyperedges.mean(self.last)
-        if not torch.equal(self.first, self.last):
+        if is_trained.any():
             sums = hyperedges.mean(self.first).where(is_trained[:, None], sums)
         return Family(self.family).logits(sums[:, :-1] / sums[:, -1:])
 
     def members(self, query: Query) -> list[MemberTable]:
         views = self._hyperedges(query)
         return [
-            MemberTable(name, 1 / len(views), member_nodes(self.pool, query, one), one.coefficients)
-            for name, one in views.items()
+            MemberTable(name, 1 / len(views), member_nodes(self.pool, query, places), coefficients)
+            for name, (places, coefficients) in views.items()
         ]
 
     def messages(self, query: Query, logits: Tensor) -> Messages:
@@ -112,27 +113,27 @@ class SpreadPredictions(Stage):
         return Hyperedges.joined(views, [1.0] * len(views))
 
     def _hyperedges(self, query: Query) -> dict[str, Hyperedges]:
-        widths = zip(_VIEWS, (self.points.shape[1], self.columns), strict=True)
-        return {
-            view: hyperedges_among(
-                self.pool, query, (self.name, view), partial(self._solved, view, width)
-            )
-            for view, width in widths
-            if width or view == "meta-paths"
-        }
+        views = list(_VIEWS)[: 2 if self.columns else 1]
+        return {view: self._in_view(view, query) for view in views}
 
-    def _solved(self, view: str, width: int, query: Query, left: Tensor, own: Tensor) -> Hyperedges:
-        if not width:
-            return Hyperedges(own.new_empty(len(own), 0), torch.empty(len(own), 0))
-        if view == "meta-paths":
-            masters, points = (
-                F.normalize(query.projected(self.projection)),
-                self.points[left].float(),
-            )
-        else:
-            members = replace(query, rows=query.known[query.node_type][self.pool[left]])
-            masters, points = (_unit_rows(some.features, width) for some in (query, members))
-        return reconstruct_nonnegative(masters, points, _VIEWS[view], own)
+    def _in_view(self, view: str, query: Query) -> Hyperedges:
+        def placed(some: Query) -> Tensor:
+            if view == "features":
+                return _unit_rows(some.features, self.columns)
+            return F.normalize(some.projected(self.projection))
+
+        def search(left: Tensor) -> PointSearch:
+            if view == "features":
+                rows = query.known[query.node_type][self.pool[left]]
+                return PointSearch(placed(replace(query, rows=rows, new=None)), _VIEWS[view])
+            return PointSearch(self.points[left].float(), _VIEWS[view] * bool(self.points.numel()))
+
+        def solve(masters: Query, pool: Pool) -> Hyperedges:
+            x = placed(masters)
+            return nonnegative_among(pool.nearest(masters, x), x, pool.search.points)
+
+        pool = partial(query.kept, self, view, lambda: Pool.of(self.pool, query, search))
+        return hyperedges_among(pool, query, (self.name, view), solve)
 
 
 def _with_weights(rows: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from os import PathLike
@@ -20,12 +20,15 @@ from .._io.files import Location
 from .._io.tables import Columns
 from ..data import ReadOptions, is_table, read_graph
 from ..encoding import Encoder, Inputs
+from ..encoding.frozen import FrozenGraph
+from ..encoding.new_nodes import NewNodes
 from ..engine.head import Head
-from ..engine.inference import embed
+from ..engine.inference import AttentionInputs, embed, last_layer
+from ..engine.new_embeddings import NewEmbeddings, project_new
 from ..graph import Graph
 from ..graph.matching import are_the_same_nodes, node_named, positions
 from ..models import LFH, Architecture
-from ..models.explanation import HypergraphRecorder, LearnedHypergraph, type_names_of
+from ..models.explanation import HypergraphRecorder, LearnedHypergraph, type_names_of, types_of
 from .embedding_cache import EmbeddingCache
 from .graph_state import graph_from_state, graph_state
 
@@ -51,6 +54,8 @@ class Trained(ABC):
         task_name: the name under which it is saved, and its task is found again.
         known: for each type, where its nodes of the training graph stand within it in `graph`,
             or -1. None where `graph` is the training graph.
+        added: the nodes of `graph` that are new rows. They read the graph that they were added to,
+            and change nothing in it.
         table: where the graph came from tables, what turns further rows into nodes.
         notes: anything that JSON holds, which is saved with the model. Under `parameters` they say
             how it was read and trained.
@@ -61,6 +66,7 @@ class Trained(ABC):
     head: Head
     graph: Graph
     known: list[Tensor] | None = field(default=None, kw_only=True)
+    added: NewNodes | None = field(default=None, kw_only=True)
     table: "TableEncoding | None" = field(default=None, kw_only=True)
     notes: dict[str, Any] = field(default_factory=dict, kw_only=True)
     _cache: EmbeddingCache = field(default_factory=EmbeddingCache, kw_only=True, repr=False)
@@ -70,12 +76,24 @@ class Trained(ABC):
         return self.head.model
 
     @cached_property
+    def frozen(self) -> FrozenGraph:
+        """`graph` without its `added` nodes, and what has been derived from it."""
+        if self.added is None:
+            return FrozenGraph(self.model.encoder, self.graph, self.known)
+        return self.added.frozen
+
+    @property
     def inputs(self) -> Inputs:
-        return self.model.encoder(self.graph, self.known)
+        """Of the whole of `graph`."""
+        return self._whole.frozen.inputs
+
+    @property
+    def _whole(self) -> Self:
+        return self if self.added is None else self.on(self.graph)
 
     def on(self, graph: Graph) -> Self:
-        """The same network for a graph with further or changed nodes. Nodes are recognised by
-        their ids, or without ids by their numbers within their types."""
+        """The same network for a graph with further or changed nodes, which is read as a whole.
+        Nodes are recognised by their ids, or without ids by their numbers within their types."""
         if graph.edge_type_names != self.graph.edge_type_names and graph.edge_type_names:
             raise ValueError(
                 f"the graph has the edge types {graph.edge_type_names}; "
@@ -83,26 +101,33 @@ class Trained(ABC):
             )
         self.model.encoder.check(graph)
         if graph.ids is self.graph.ids and graph.counts == self.graph.counts:
-            return replace(self, graph=graph, _cache=EmbeddingCache())
+            return replace(self, graph=graph, added=None, _cache=EmbeddingCache())
         known = positions(self.graph, graph)
         if self.known is not None:
             known = [
                 now[then].where(then >= 0, -1) for then, now in zip(self.known, known, strict=True)
             ]
-        return replace(self, graph=graph, known=known, _cache=EmbeddingCache())
+        return replace(self, graph=graph, known=known, added=None, _cache=EmbeddingCache())
 
     def including(self, source: Any, **file_options: Any) -> tuple[Self, Tensor]:
         """The same network with new data in its graph, and the nodes that the data asks about.
 
         Args:
             source: for a model of tables, further rows: a file, a DataFrame or a folder. Their
-                nodes come in the rows' order. For any other model, a whole graph.
+                nodes come in the rows' order. Each reads this model's graph and the new rows that
+                it names, and nothing else. For any other model, a whole graph.
             file_options: how to read the file, as `read_graph` takes them.
         """
         path = Path(source) if isinstance(source, str | PathLike) else None
         if self.table is not None and is_table(source, **file_options):
-            graph, nodes = self.table.extend(self.graph, source, **file_options)
-            return self.on(graph), nodes
+            if not self.model.encoder.masked:  # Models of links, and those of format 1.
+                graph, nodes = self.table.extend(self.graph, source, **file_options)
+                return self.on(graph), nodes
+            from ..data.tables.rows_as_nodes import rows_as_nodes
+
+            whole = self._whole
+            added, graph, nodes = rows_as_nodes(self.table, whole.frozen, source, **file_options)
+            return whole.with_nodes(added, graph), nodes
         name = path or f"the {type(source).__name__}"
         if self.table is not None:
             raise ValueError(f"{name} is no table; this model was trained on one, and needs rows")
@@ -135,6 +160,10 @@ class Trained(ABC):
             )
         return moved, moved.predicted_nodes()
 
+    def with_nodes(self, added: NewNodes, graph: Graph) -> Self:
+        """With new nodes that read `frozen`, and the `graph` of all nodes."""
+        return replace(self, graph=graph, known=self.frozen.known, added=added)
+
     def predicted_nodes(self) -> Tensor:
         """The nodes that are answered about by default."""
         return torch.arange(self.graph.num_nodes)
@@ -154,8 +183,20 @@ class Trained(ABC):
         distinct, place = self._numbers(nodes).unique(return_inverse=True)
         if not len(distinct):
             return torch.empty(0, self.model.architecture.dimensions)
-        rows = self._cache.get(self, distinct)
-        return (self._embedded(distinct) if rows is None else rows)[place]
+        if self.added is None:
+            return self._old_embeddings(distinct)[place]
+        (is_new, numbers), parts = self._located(distinct), []
+        if not is_new.all():
+            parts.append(self._old_embeddings(numbers[~is_new]))
+        if is_new.any():
+            parts.append(self._new_embeddings(self.added)[numbers[is_new]])
+        return torch.cat(parts)[is_new.argsort(stable=True).argsort()[place]]
+
+    def embeddings_without(self, node: Tensor, left_out: Tensor) -> Tensor:
+        """One node's, for each row of `left_out` [n, 3]: without that candidate set's, that
+        master's, that member in the last hypergraph layer."""
+        ((layer, master),) = self._last_layers(node)
+        return layer.without(master, left_out)
 
     def embedding_table(self, nodes: Nodes = None) -> Columns:
         """`embeddings` under the user's ids, with the columns id, type, e0, e1, ..."""
@@ -173,7 +214,10 @@ class Trained(ABC):
         if not self.has_hyperedges:
             raise ValueError("this model is the fusion network alone, so it has no hyperedges")
         recorder = HypergraphRecorder(self.graph, self.model.sets)
-        self._embedded(self._numbers(nodes).unique(), recorder)
+        for layer, masters in self._last_layers(self._numbers(nodes).unique()):
+            rows = layer.attended(masters, recorder)
+            if self.added is None:
+                self._cache.put(self, masters, rows.cpu())
         return recorder.result()
 
     def explain(self, node: int) -> Columns:
@@ -247,12 +291,55 @@ class Trained(ABC):
 
     def with_inputs(self, inputs: Inputs) -> Self:
         """Spares encoding the graph again."""
-        self.__dict__["inputs"] = inputs
+        self.frozen.keep(inputs)
         return self
 
-    def _embedded(self, nodes: Tensor, recorder: HypergraphRecorder | None = None) -> Tensor:
-        self._cache.put(self, nodes, rows := embed(self.model, self.inputs, nodes, recorder))
-        return rows
+    def _located(self, nodes: Tensor) -> tuple[Tensor, Tensor]:
+        """Which nodes are `added`; and each one's place among those, or its number in `frozen`."""
+        if self.added is None:
+            return torch.zeros_like(nodes, dtype=torch.bool), nodes
+        added, shifts = self._added_nodes, torch.tensor(self.graph.starts)
+        shifts -= torch.tensor(self.frozen.graph.starts)
+        places = torch.searchsorted(added, nodes)
+        is_new = torch.searchsorted(added, nodes, right=True) > places
+        return is_new, places.where(is_new, nodes - shifts[types_of(self.graph, nodes)])
+
+    @cached_property
+    def _added_nodes(self) -> Tensor:
+        assert self.added is not None
+        return torch.cat([*map(torch.add, self.added.numbers, self.graph.starts)])
+
+    def _old_embeddings(self, nodes: Tensor) -> Tensor:
+        """Of sorted, distinct nodes of the frozen graph."""
+        if (rows := self._cache.get(self, nodes)) is not None:
+            return rows
+        model, embedded = self.model, nodes
+        if self.added is not None and (model.layers or model.fusion.layers):
+            # It takes a pass over the graph, which should serve the rows that come next too.
+            spans = (self.frozen.graph.starts[one : one + 2] for one in model.encoder.focus)
+            embedded = torch.cat([nodes, *(torch.arange(*span) for span in spans)]).unique()
+        self._cache.put(self, embedded, rows := embed(model, self.frozen.inputs, embedded))
+        return rows[torch.searchsorted(embedded, nodes)]
+
+    def _new_embeddings(self, new: NewNodes) -> Tensor:
+        """Of all of them, type by type."""
+        if not (self.model.layers or self.model.fusion.layers):
+            return project_new(self.model, new).cpu()
+        return NewEmbeddings(self.model, self._cache.states(self), new).final().cpu()
+
+    def _last_layers(self, nodes: Tensor) -> Iterator[tuple[AttentionInputs, Tensor]]:
+        """For the old and the `added` of some sorted nodes: what the last hypergraph layer reads,
+        and their numbers in it."""
+        (is_new, numbers), old = self._located(nodes), self.frozen.graph
+        shifts = torch.tensor(self.graph.starts) - torch.tensor(old.starts)
+        called = torch.arange(old.num_nodes) + shifts[old.node_type]
+        if not is_new.all():
+            layer = last_layer(self.model, self.frozen.inputs, numbers[~is_new])
+            yield layer._replace(numbers=called), numbers[~is_new]
+        if self.added is not None and is_new.any():
+            new = NewEmbeddings(self.model, self._cache.states(self), self.added)
+            layer = new.last_layer(torch.cat([called, self._added_nodes]))
+            yield layer, layer.candidates.masters.nodes[numbers[is_new]]
 
     def _numbers(self, nodes: Nodes) -> Tensor:
         if nodes is None:

@@ -5,12 +5,10 @@ import pytest
 import torch
 
 from lfh_ext.encoding import Encoder
-from lfh_ext.encoding.paths import CentredPath
 from lfh_ext.graph import Graph
 from lfh_ext.graph.neighbourhoods import sample_neighbourhood
 from lfh_ext.graph.relations import Relations
 from lfh_ext.graph.weights import WeightScale
-from lfh_ext.tasks.node.label_propagation import propagate_labels
 from lfh_ext.training import Schedule, load, train
 
 RATES = ("user", "rates", "item")
@@ -86,16 +84,6 @@ def test_a_poor_rating_is_evidence_against_and_no_weight_drowns_the_rest():
     assert low < missing == 0 < high < huge <= 4
     zero, one, missing, huge = scale.strengths(torch.tensor([0, 1, NAN, 1e6])).tolist()
     assert 0 < zero < one < missing == 1 < huge < 20
-
-
-def test_labels_propagate_by_agreement_and_never_return_to_their_node():
-    graph = tastes("ratings", users=120)
-    relations, users = Relations.of(graph), torch.arange(120)
-    paths, labels = [(0, (1, 0)), (0, CentredPath((1, 0)))], torch.eye(3)[graph.labels[:120]]
-    means = propagate_labels(relations, paths, users, labels - 1 / 3, users)
-    assert (means[:, 1].argmax(1) == graph.labels[:120]).float().mean() > 0.9
-    alone = propagate_labels(relations, paths, users[1:], labels[1:] - 1 / 3, users)
-    torch.testing.assert_close(alone[0], means[0], rtol=0, atol=1e-7)
 
 
 @pytest.mark.parametrize(

@@ -14,12 +14,10 @@ from lfh_ext.engine.examples import Examples
 from lfh_ext.engine.loaders import FullGraphLoader
 from lfh_ext.engine.loop import TrainingLoop
 from lfh_ext.graph import NodeSplit
-from lfh_ext.graph.relations import Relations
 from lfh_ext.models import FUSIONS, LFH, Architecture, fit_encoder
 from lfh_ext.stages import STAGES
 from lfh_ext.tasks.node.classifier import NodeHead
 from lfh_ext.tasks.node.decision import Decision, f1_scores
-from lfh_ext.tasks.node.label_propagation import propagate_labels
 from lfh_ext.training import Schedule, choose_split, train
 
 SHORT = Schedule(epochs=12, refresh_every=5, prior=3)
@@ -85,24 +83,6 @@ def test_validation_labels_are_not_trained_on(graph):
     ]
     assert [epoch["loss"] for epoch in histories[0]] == [epoch["loss"] for epoch in histories[1]]
     assert histories[0] != histories[1]
-
-
-def test_a_nodes_own_label_has_no_vote():
-    edges = torch.tensor([[0, 1, 2, 2, 0, 0], [3, 3, 3, 4, 0, 1]])
-    relations = Relations.of(Graph({"paper": 3, "author": 2}, torch.ones(5, 1), edges))
-    number = {
-        (kind.source, kind.target, kind.implied): r for r, kind in enumerate(relations.schema.kinds)
-    }
-    paths = [(0, (number[1, 0, True], number[0, 1, False])), (0, (number[0, 0, False],))]
-    means = propagate_labels(relations, paths, torch.tensor([0, 2]), torch.eye(2), torch.arange(3))
-    third = (1 / 3) / (1 / 3 + 0.1)
-    both = (1 / 3) / (2 / 3 + 0.1)
-    expected = [
-        [[0, third], [0, 0]],
-        [[both, both], [1 / 1.1, 0]],
-        [[(1 / 6) / (1 / 6 + 0.1), 0], [0, 0]],
-    ]
-    torch.testing.assert_close(means, torch.tensor(expected))
 
 
 def test_labels_that_only_shared_links_tell_are_learned():

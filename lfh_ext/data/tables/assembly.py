@@ -77,6 +77,9 @@ class Assembly:
         numbers[places[places >= 0]] = np.flatnonzero(places >= 0)
         return numbers[codes]
 
+    def count(self, node_type: str) -> int:
+        return len(self.ids[node_type])
+
     def add(self, node_type: str, ids: pa.Array, are_distinct: bool = False) -> np.ndarray:
         """Each id's number within its type. Unknown ones become nodes."""
         if node_type not in self.ids and _cells.are_whole(ids):

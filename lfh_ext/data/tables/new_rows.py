@@ -1,15 +1,16 @@
-"""Puts further rows into a graph that was read from tables."""
+"""Reads further rows as training's were read, and puts them into its graph."""
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import torch
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
+from torch import Tensor
 
 from ...graph import UNLABELLED, Graph, NodeSplit
 from .. import _cells
@@ -32,38 +33,155 @@ from .table import Table, type_named
 Tables = dict[str, Table]
 
 
+class AddedRows(NamedTuple):
+    """What some tables gave an `Assembly`.
+
+    Attributes:
+        described: for each type that has a table, its rows' numbers within it, and their features.
+        asked: the numbers of the nodes to answer for, within their type.
+        counts: of each link column.
+    """
+
+    described: dict[str, tuple[np.ndarray, csr_array]]
+    asked: np.ndarray
+    counts: dict[str, LinkCounts]
+    edges: list[AddedEdges]
+
+
+@dataclass(frozen=True)
+class NewTables:
+    """Further tables of nodes by their types, and of edges by their relations."""
+
+    encoding: TableEncoding
+    nodes: Tables
+    edges: Tables
+    name: str
+    request: ReadRequest
+
+    @classmethod
+    def read(cls, encoding: TableEncoding, source: Any, request: ReadRequest) -> "NewTables":
+        name = "the table" if is_frame(source) else str(source)
+        return cls(encoding, *_tables_of(encoding, source, request), name, request)
+
+    def may_be_of(self, graph: Graph) -> bool:
+        """Whether they lack ids, and are as long as the graph's own. Without ids, only the training
+        table itself can be told from new rows."""
+        lacks_ids = self._main is not None and self._main.id is None
+        return lacks_ids and all(len(t) == graph.node_counts[n] for n, t in self.nodes.items())
+
+    def add_to(self, parts: Assembly, graph: Graph, replacing: bool) -> AddedRows:
+        """Gives `parts` the ids and edges. If `replacing`, the rows are the graph's in turn."""
+        encoding, added = self.encoding, AddedRows({}, np.empty(0, int), {}, [])
+        parts.whole, listed_types = set(encoding.whole_types), [t.type for t in encoding.tables]
+        given = [
+            (_for(encoding, known, self.nodes[known.type]), self.nodes[known.type])
+            for known in encoding.tables
+            if known.type in self.nodes
+        ]
+        for known, table in given:
+            numbers = np.arange(len(table)) if replacing else known.add_rows(table, parts)
+            added.described[known.type] = numbers, _features(encoding, known, table)
+            if known.type == encoding.main_type:
+                added = added._replace(asked=numbers)
+        for known, table in given:
+            rest = (added.described[known.type][0], parts, encoding.separators, listed_types)
+            added.counts.update(known.add_links(table, *rest))
+        if len(self.nodes) == 1 and not self.edges:
+            _refuse_rows_without_edges(encoding, graph, self.nodes[encoding.main_type], added.asked)
+        for name, table in self.edges.items():
+            if encoding.edge_list and name == encoding.edge_list.relation:
+                added = added._replace(
+                    asked=_add_edge_list(encoding.edge_list, table, parts, added)
+                )
+            else:
+                weight = encoding.weight_column(name, table)
+                added.edges.append(add_edges(name, table, parts, listed_types, weight=weight))
+            if len(parts.edges) > len(encoding.relations):
+                unseen = " ".join(list(parts.edges)[-1])
+                raise ValueError(f"{table.source}: training saw no relation {unseen!r}")
+        return added
+
+    def put_into(self, graph: Graph, replacing: bool) -> tuple[Dataset, AddedRows]:
+        """The whole graph with the rows in it."""
+        encoding = self.encoding
+        widths = {t.type: sum(column.width for column in t.columns) for t in encoding.tables}
+        parts = Assembly.of(graph, widths, encoding.relations)
+        mirrors, parts.blanks = parts.mirrors(), {t.type: t.blank() for t in encoding.tables}
+        added = self.add_to(parts, graph, replacing)
+        for name, (numbers, features) in added.described.items():
+            blank_rows = parts.count(name) - parts.features[name].shape[0]
+            blanks = parts.blanks[name][np.zeros(blank_rows, int)]
+            parts.features[name] = vstack([parts.features[name], blanks], "csr")
+            parts.describe(name, numbers, features)
+        # An edge without its mirror would imply a reverse relation that the model has not learned.
+        for one, other in mirrors:
+            parts.mirror(one, other)
+        starts, total = parts.starts, sum(map(len, parts.ids.values()))
+        moved = torch.cat([starts[name] + torch.arange(n) for name, n in graph.node_counts.items()])
+
+        def padded(given: Tensor | None, missing: float) -> Tensor | None:
+            if given is None:
+                return None
+            return given.new_full((total, *given.shape[1:]), missing).index_copy(0, moved, given)
+
+        whole = parts.graph(
+            labels=padded(graph.labels, UNLABELLED),
+            values=padded(graph.values, torch.nan),
+            times=padded(graph.times, torch.nan),
+            split=graph.split and NodeSplit(*(moved[part.long()] for part in graph.split)),
+            measurements=numeric_columns(encoding.tables),
+            class_names=graph.class_names,
+        )
+        rows = torch.from_numpy(starts[encoding.main_type] + added.asked)
+        return Dataset(whole, (), encoding, rows, **edge_values(added.edges, parts)), added
+
+    def announce(self, added: AddedRows, old: Graph, new: Graph, rows: Tensor) -> dict[str, Any]:
+        """Warns of unknown values, and logs what was read. It gives that as `Dataset` fields."""
+        for column, count in added.counts.items():
+            if 2 * count.unknown > count.values:
+                warnings.warn(
+                    f"{self.name}: {count.unknown:,} of the {counted(count.values, 'value')} in "
+                    f"column {column!r} are unknown to the model, so they tell it little",
+                    stacklevel=4,
+                )
+        if self._main is not None:
+            table = self.nodes[self._main.type]
+            read = set(map(table.find, self._main.names))
+            if unused := [column for column in table.columns if column not in read]:
+                self.request.notices.append(f"not used: {listed(unused)}")
+        main, about = self.encoding.main_type, self.request.findings(self.name)
+        about["origin"] += (
+            f": {counted(len(rows), 'node')} to answer for, "
+            f"{new.node_counts[main] - old.node_counts[main]:,} new, "
+            f"the first {shown(new.ids_of(rows[:1])[0])}. The model's graph"
+        )
+        about["columns"] = [
+            *(
+                (name, f"{counted(count.values, 'value')}, {count.unknown:,} unknown")
+                for name, count in added.counts.items()
+            ),
+            *((Path(one.table.source).name, one.summary) for one in added.edges),
+        ]
+        announce(Dataset(old, **about))
+        return about
+
+    @property
+    def _main(self) -> NodeTable | None:
+        name = self.encoding.main_type
+        return next(
+            (t for t in self.encoding.tables if t.type == name and name in self.nodes), None
+        )
+
+
 def extended(encoding: TableEncoding, graph: Graph, source: Any, request: ReadRequest) -> Dataset:
     """What `TableEncoding.extended` gives."""
-    nodes, edges = _tables_of(encoding, source, request)
-    main = next(
-        (t for t in encoding.tables if t.type == encoding.main_type and t.type in nodes), None
-    )
-    found = None
-    if main and main.id is None and len(nodes[main.type]) == graph.node_counts[main.type]:
-        # Without ids, only the training table itself can be told from new rows.
-        found = _extended(encoding, graph, nodes, edges, replacing=True)
+    tables = NewTables.read(encoding, source, request)
+    found = tables.put_into(graph, replacing=True) if tables.may_be_of(graph) else None
     if found is None or not _are_alike(found[0].graph, graph):
-        found = _extended(encoding, graph, nodes, edges, replacing=False)
-    dataset, counts = found
-    name = "the table" if is_frame(source) else str(source)
-    for column, count in counts.items():
-        if 2 * count.unknown > count.values:
-            warnings.warn(
-                f"{name}: {count.unknown:,} of the {counted(count.values, 'value')} in column "
-                f"{column!r} are unknown to the model, so they tell it little",
-                stacklevel=3,
-            )
-    if main:
-        table = nodes[main.type]
-        if unused := [c for c in table.columns if c not in map(table.find, main.names)]:
-            request.notices.append(f"not used: {listed(unused)}")
+        found = tables.put_into(graph, replacing=False)
+    dataset, added = found
     assert dataset.rows is not None
-    new = dataset.graph.node_counts[encoding.main_type] - graph.node_counts[encoding.main_type]
-    first, about = shown(dataset.graph.ids_of(dataset.rows[:1])[0]), request.findings(name)
-    asked = f"{counted(len(dataset.rows), 'node')} to answer for, {new:,} new, the first {first}"
-    about["origin"] += f": {asked}. With the model's graph"
-    announce(dataset := replace(dataset, **about))
-    return dataset
+    return replace(dataset, **tables.announce(added, graph, dataset.graph, dataset.rows))
 
 
 def label_places(
@@ -122,64 +240,6 @@ def _tables_of(encoding: TableEncoding, source: Any, request: ReadRequest) -> tu
     return nodes, edges
 
 
-def _extended(
-    encoding: TableEncoding, graph: Graph, nodes: Tables, edges: Tables, replacing: bool
-) -> tuple[Dataset, dict[str, LinkCounts]]:
-    widths = {t.type: sum(column.width for column in t.columns) for t in encoding.tables}
-    parts = Assembly.of(graph, widths, encoding.relations)
-    mirrors, parts.whole = parts.mirrors(), set(encoding.whole_types)
-    parts.blanks = {known.type: known.blank() for known in encoding.tables}
-    given = [
-        (_for(encoding, t, nodes[t.type]), nodes[t.type])
-        for t in encoding.tables
-        if t.type in nodes
-    ]
-    numbers = {}
-    counts: dict[str, LinkCounts] = {}
-    added: list[AddedEdges] = []
-    for known, table in given:
-        numbers[known.type] = np.arange(len(table)) if replacing else known.add_rows(table, parts)
-        parts.describe(known.type, numbers[known.type], _features(encoding, known, table))
-    for known, table in given:
-        counts |= known.add_links(table, numbers[known.type], parts, encoding.separators, widths)
-    if len(nodes) == 1 and not edges:
-        _refuse_rows_without_edges(
-            encoding, graph, nodes[encoding.main_type], numbers[encoding.main_type]
-        )
-    for name, table in edges.items():
-        if encoding.edge_list and name == encoding.edge_list.relation:
-            numbers[encoding.main_type] = _add_edge_list(
-                encoding.edge_list, table, parts, added, counts
-            )
-        else:
-            added.append(add_edges(name, table, parts, widths))
-        if len(parts.edges) > len(encoding.relations):
-            unseen = " ".join(list(parts.edges)[-1])
-            raise ValueError(f"{table.source}: training saw no relation {unseen!r}")
-    # An edge without its mirror would imply a reverse relation that the model has not learned.
-    for one, other in mirrors:
-        parts.link(other, *parts.edges[one][::-1])
-
-    starts = parts.starts
-    moved = torch.cat([starts[name] + torch.arange(n) for name, n in graph.node_counts.items()])
-    labels = graph.labels
-    if labels is not None:
-        shape = sum(map(len, parts.ids.values())), *labels.shape[1:]
-        labels = labels.new_full(shape, UNLABELLED).index_copy(0, moved, labels)
-    whole = parts.graph(
-        labels=labels,
-        split=graph.split and NodeSplit(*(moved[part.long()] for part in graph.split)),
-        measurements=numeric_columns(encoding.tables),
-        class_names=graph.class_names,
-    )
-    summary = [
-        (name, f"{counted(c.values, 'value')}, {c.unknown:,} unknown") for name, c in counts.items()
-    ]
-    summary += [(Path(one.table.source).name, one.summary) for one in added]
-    rows = torch.from_numpy(starts[encoding.main_type] + numbers[encoding.main_type])
-    return Dataset(whole, summary, encoding, rows, **edge_values(added, parts)), counts
-
-
 def _features(encoding: TableEncoding, known: NodeTable, table: Table) -> csr_array:
     """One message names all the columns that are missing or faulty."""
     checks, features = ColumnChecks(), []
@@ -197,8 +257,7 @@ def _add_edge_list(
     edge_list: EdgeList,
     table: Table,
     parts: Assembly,
-    added: list[AddedEdges],
-    counts: dict[str, LinkCounts],
+    added: AddedRows,
 ) -> np.ndarray:
     """Gives the distinct sources as they first come. A table may hold sources alone."""
     columns = [table.require(edge_list.ends[0]), *filter(None, [table.find(edge_list.ends[1])])]
@@ -206,13 +265,14 @@ def _add_edge_list(
         raise table.fault(columns[0], filled.argmin(), "is no id; every row needs one")
     for column, node_type in zip(columns, edge_list.types, strict=False):
         cells = table.text(column).filter(table.is_filled(column))
-        counts[column] = LinkCounts(len(cells), 1, int((parts.find(node_type, cells) < 0).sum()))
+        unknown = int((parts.find(node_type, cells) < 0).sum())
+        added.counts[column] = LinkCounts(len(cells), 1, unknown)
     if len(columns) == 2:
         # A new source with known targets is the usual case, and no mistake.
-        counts.pop(columns[0], None)
+        added.counts.pop(columns[0], None)
     sources = parts.add(edge_list.types[0], table.text(columns[0]))
     if len(columns) == 2 and (has_target := table.is_filled(columns[1])).any():
-        added.append(edge_list.add(table.where(has_target), parts))
+        added.edges.append(edge_list.add(table.where(has_target), parts))
     return sources[np.sort(np.unique(sources, return_index=True)[1])]
 
 

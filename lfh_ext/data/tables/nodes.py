@@ -70,7 +70,7 @@ class NodeTable:
         listed: Collection[str],
     ) -> dict[str, LinkCounts]:
         """Replaces these rows' links. A type in `listed` has a table, and gains no nodes here."""
-        counts, before = {}, {node_type: len(ids) for node_type, ids in parts.ids.items()}
+        counts, before = {}, {node_type: parts.count(node_type) for node_type in parts.ids}
         for name, node_type in self.links:
             rows, values = table.values(table.require(name), self.separators.get(name, separators))
             targets = (parts.find if node_type in listed else parts.add)(node_type, values)

@@ -62,13 +62,18 @@ class LabelCarrying(nn.Module):
 
     def hyperedges(self, x: Tensor, points: Tensor, exclude: Tensor | None = None) -> Hyperedges:
         """The members and coefficients that `forward` uses."""
-        x, points = self._placed(x), self._placed(points)
+        x, points = self.placed(x), self.placed(points)
         count = max(0, min(self.candidates, len(points) - 1))
         candidates = nearest(x, points, count, exclude=exclude, metric="euclidean")
+        return self.among(candidates, x, points)
+
+    def among(self, candidates: Tensor, x: Tensor, points: Tensor) -> Hyperedges:
+        """The same for `candidates` [n, k] that are found, and rows that are `placed`."""
         incidence, penalty = incidence_of(candidates, len(points)), (3 * self.log_penalty).exp()
         solved = kernels.solve_affine(points, incidence, x, penalty)
         return Hyperedges(candidates, solved.view(candidates.shape))
 
-    def _placed(self, x: Tensor) -> Tensor:
+    def placed(self, x: Tensor) -> Tensor:
+        """Rows whose distances are those of the learned metric."""
         x = x * (2 * self.log_scales).exp()
         return x if self.mixing is None else x.addmm(x, self.mixing, alpha=2 / x.shape[1] ** 0.5)

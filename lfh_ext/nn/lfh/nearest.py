@@ -72,14 +72,19 @@ class PointSearch:
         elif self.count < MOST_NATIVE_COUNT and cost_of_pair(points, points) < points.shape[1]:
             self._search = sparse_search(points)
 
-    @torch.no_grad()
     def __call__(self, queries: Tensor, exclude: Tensor) -> Tensor:
         """[Q, count] numbers of points, nearest first, without each query's point in `exclude`."""
-        if not (self.count and len(queries)):
-            return exclude.new_empty(len(queries), self.count)
+        return without(self.nearest(queries), exclude, self.count)
+
+    @torch.no_grad()
+    def nearest(self, queries: Tensor) -> Tensor:
+        """With the one that is left over, if there are any points."""
+        wanted = min(self.count + 1, len(self.points))
+        if not (wanted and len(queries)):
+            return torch.empty(len(queries), wanted, dtype=torch.long)
         if self._centre is not None:
             queries = lifted_queries(queries, self._centre)
-        return without(self._search(queries, self.count + 1), exclude, self.count)
+        return self._search(queries, wanted)
 
 
 def _pays_for_an_index(queries: Tensor, points: Tensor) -> bool:

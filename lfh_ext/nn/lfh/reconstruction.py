@@ -11,6 +11,8 @@ from ... import kernels
 from ...incidence import Incidence
 from .nearest import nearest
 
+_PENALTY = 0.1
+
 
 class Hyperedges(NamedTuple):
     """One hyperedge for each of n masters.
@@ -43,7 +45,7 @@ def reconstruct_nonnegative(
     points: Tensor,
     count: int = 30,
     exclude: Tensor | None = None,
-    penalty: float = 0.1,
+    penalty: float = _PENALTY,
 ) -> Hyperedges:
     """For each master, the non-negative mixture of its nearest points that comes closest to it.
 
@@ -57,9 +59,15 @@ def reconstruct_nonnegative(
         The hyperedges, with coefficients scaled to sum to 1.
     """
     candidates = nearest(masters, points, max(0, min(count, len(points) - 1)), exclude=exclude)
-    solved = kernels.solve_nonnegative(
-        points, incidence_of(candidates, len(points)), masters, penalty
-    )
+    return nonnegative_among(candidates, masters, points, penalty)
+
+
+def nonnegative_among(
+    candidates: Tensor, masters: Tensor, points: Tensor, penalty: float = _PENALTY
+) -> Hyperedges:
+    """As `reconstruct_nonnegative`, for `candidates` [n, k] that are found."""
+    incidence = incidence_of(candidates, len(points))
+    solved = kernels.solve_nonnegative(points, incidence, masters, penalty)
     return Hyperedges(candidates, F.normalize(solved.view(candidates.shape), p=1))
 
 

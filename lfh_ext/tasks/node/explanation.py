@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from ..._io.tables import Columns
-from ...engine.inference import embed_without
 from ...incidence import Incidence
 from ...models.explanation import LearnedHypergraph, type_names_of
 from ...stages.base import MemberTable
@@ -94,7 +93,7 @@ class Explanation:
         learned = trained.hypergraph([node])
         members, edges, _ = learned.read_by(node)
         left_out = torch.stack([learned.type[edges], learned.master[edges], members], dim=1)
-        embeddings = embed_without(trained.model, trained.inputs, self._node, left_out)
+        embeddings = trained.embeddings_without(self._node, left_out)
         extras = trained.propagated_labels(self._node).expand(len(members), -1, -1)
         logits = trained.head_logits(embeddings, extras)
         without = self._stages(self._query.take(torch.zeros_like(members)), logits)

@@ -68,7 +68,7 @@ def _training_by_type(
     val_labels: Tensor,
     seed: int,
     times: Tensor | None,
-) -> Iterator[tuple[slice, Training]]:
+) -> Iterator[tuple[Tensor, Training]]:
     """For each predicted type: its places among the sorted `nodes`, and what its stages learn."""
     graph = trained.graph
 

@@ -1,18 +1,20 @@
 """Propagates training labels along short meta-paths. No node receives its own label."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
-from scipy.sparse import csr_array, eye_array
 from torch import Tensor
 
-from ...encoding.paths import CentredPath, Path, along, end_of, paths_into
+from ...encoding.batches import NodeBatch
+from ...encoding.frozen import FrozenGraph
+from ...encoding.new_nodes import NewNodes
+from ...encoding.paths import CentredPath, Path, end_of, paths_into
 from ...engine.memory import MOST_EXTRA_CELLS
-from ...graph.relations import Relations
-from ...incidence import Incidence
 from ...models import LFH
-from ...sampling import sample_members
+from ...stages import Query
 
+_MOST_ROWS_FOR_KEEPING = 1000
 _SMOOTHING = 0.1
 """Added to the labelled nodes' weight, so that a few distant ones count for less."""
 
@@ -34,60 +36,41 @@ def propagation_paths(model: LFH, classes: int) -> list[tuple[int, Path]]:
 
 @torch.no_grad()
 def propagate_labels(
-    relations: Relations,
-    paths: Sequence[tuple[int, Path]],
-    sources: Tensor,
-    labels: Tensor,
-    nodes: Tensor,
+    query: Query, paths: Sequence[tuple[int, Path]], labelled: Callable[[int], Tensor], classes: int
 ) -> Tensor:
-    """[len(nodes), paths, C]: along each path, the mean of the `sources`' `labels` [V, C]."""
-    means = torch.zeros(len(nodes), len(paths), labels.shape[1])
+    """[n, paths, C]: along each path, the mean of the labels at its far ends.
+
+    Args:
+        labelled: gives [nodes, C + 1] for a type of the query's graph: each node's labels and a 1,
+            or zeros. In float64, so that a node's own leave no trace once they are taken out.
+    """
+    means = torch.zeros(len(query.rows), len(paths), classes)
     if not paths:
         return means
-    placed = torch.zeros(relations.num_nodes, labels.shape[1] + 1)
-    placed[sources, :-1], placed[sources, -1] = labels, 1
-    by_type, starts = placed.split(list(relations.counts)), relations.starts
+    new, rows = (query.new, query.rows) if query.new else (_unlabelled_copies(query), slice(None))
+    frozen = new.frozen
+
+    def sums(path: Path) -> Tensor:
+        end = end_of(frozen.encoder.schema, query.node_type, path)
+        ends = partial(frozen.once, ("labels", end), partial(labelled, end))
+        own = torch.zeros(new.counts[end], classes + 1, dtype=torch.float64)
+        return new.means.along(path, ("labels", path, type(path)), ends, own)[rows]
+
     for number, (start, path) in enumerate(paths):
-        chosen = (nodes >= starts[start]) & (nodes < starts[start + 1])
-        own, end = nodes[chosen] - starts[start], end_of(relations.schema, start, path)
-        sums = _sums_of_others(relations, path, by_type[end], own, end == start)
-        if isinstance(path, CentredPath):  # Its scores cancel, so they cannot count the sources.
-            counted = by_type[end][:, -1:]
-            sums[:, -1:] = _sums_of_others(relations, tuple(path), counted, own, end == start)
-        means[chosen, number] = (sums[:, :-1] / (sums[:, -1:] + _SMOOTHING)).float()
+        if start == query.node_type:
+            found = sums(path)
+            # The scores of a centred path cancel, so they cannot count the sources.
+            sources = (sums(tuple(path)) if isinstance(path, CentredPath) else found)[:, -1:]
+            means[:, number] = found[:, :-1] / (sources + _SMOOTHING)
     return means
 
 
-def _sums_of_others(
-    relations: Relations, path: Path, placed: Tensor, rows: Tensor, returns: bool
-) -> Tensor:
-    """In float64, so that a node's own label leaves no trace once it is taken out."""
-    sums = along(relations, path, placed.double())[rows]
-    if returns:
-        is_source = placed[rows, -1] > 0
-        chances = _return_chances(relations, path, rows[is_source])
-        sums[is_source] -= chances[:, None] * placed[rows[is_source]]
-    return sums
-
-
-def _return_chances(relations: Relations, path: Path, nodes: Tensor) -> Tensor:
-    """The diagonal of the path's matrix of means, at `nodes`."""
-
-    def rows_of(inc: Incidence, shares: Tensor | None, of_members: Tensor | None) -> csr_array:
-        members, rows, positions = sample_members(inc, nodes)
-        if shares is not None:
-            values = shares[positions].double()
-        else:
-            values = torch.ones(len(rows)).double() if of_members is None else of_members[members]
-        return csr_array(
-            (values.numpy(), (rows.numpy(), members.numpy())), (len(nodes), inc.num_nodes)
-        )
-
-    first, *rest = (relations.incidences[relation] for relation in path)
-    shares = [relations.shares(relation, isinstance(path, CentredPath)) for relation in path]
-    if rest:
-        back = rows_of(rest[0].T, shares[1], 1 / rest[0].edge_degrees().double())
-    else:
-        back = eye_array(first.num_nodes, format="csr")[nodes.numpy()]
-    returns = torch.from_numpy(rows_of(first, shares[0], None).multiply(back).sum(axis=1))
-    return returns / first.edge_degrees()[nodes].clamp(min=1) if shares[0] is None else returns
+def _unlabelled_copies(query: Query) -> NewNodes:
+    """For many rows the sums at the graph's nodes cost little beside theirs, and are not kept."""
+    frozen = query.frozen
+    if len(query.rows) > _MOST_ROWS_FOR_KEEPING:
+        frozen = FrozenGraph(frozen.encoder, frozen.graph, frozen.moved)
+        frozen.once("relations", lambda: query.frozen.relations)
+    batches = [NodeBatch.none(frozen, node_type) for node_type in range(len(frozen.graph.counts))]
+    batches[query.node_type] = NodeBatch.of(frozen, query.node_type, query.rows, False)
+    return NewNodes.of(frozen, batches)

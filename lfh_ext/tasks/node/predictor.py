@@ -4,20 +4,24 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..._indices import sampled
 from ..._io.tables import Columns
+from ...encoding.batches import NodeBatch
+from ...encoding.new_nodes import Copies
 from ...engine.head import Head
 from ...engine.inference import NODES_AT_ONCE, embed
 from ...engine.randomness import seeded
 from ...graph import Graph
 from ...models import LFH
-from ...models.explanation import LearnedHypergraph, type_names_of
+from ...models.explanation import LearnedHypergraph, type_names_of, types_of
 from ...sampling import places
 from ...stages import Query
 from ...stages.family import Family
@@ -112,6 +116,39 @@ class NodePredictor(Trained):
             logits[rows] = stages(query, logits[rows])
         return logits[place]
 
+    def copies(self, nodes: Tensor) -> Copies:
+        """Copy some nodes, to be altered and given to `logits_of`.
+
+        Args:
+            nodes: of one predicted type, in any order and as often as wanted.
+
+        Returns:
+            A copy for each.
+        """
+        parts = [(rows, query) for rows, query, _ in self.by_type(self._predictable(nodes))]
+        if len(types := {query.node_type for _, query in parts}) != 1:
+            raise ValueError(f"the nodes are of {len(types)} types; copies must be of one")
+        node_type, frozen = types.pop(), self.frozen
+        none = [NodeBatch.none(frozen, one) for one in range(len(self.graph.counts))]
+        batch, named = none[node_type], self.added.batches if self.added else none
+        for _, query in parts:
+            batch = batch.followed_by(
+                named[node_type].take(query.rows)
+                if query.new
+                else NodeBatch.of(frozen, node_type, query.rows)
+            )
+        order = torch.cat([rows for rows, _ in parts]).argsort()
+        return Copies(frozen, node_type, batch.take(order), named, self.graph.starts)
+
+    def logits_of(self, copies: Copies) -> Tensor:
+        """As `logits`, for each of some `copies`."""
+        (new, rows), node_type = copies.as_new_nodes(), copies.node_type
+        query = Query(self.frozen, self.graph.starts, node_type, rows, new)
+        embeddings = self._new_embeddings(new).split(new.counts)[node_type][rows]
+        return self._stages_of(node_type)(
+            query, self.head_logits(embeddings, self._propagated(query))
+        )
+
     def network_logits(self, nodes: Tensor) -> Tensor:
         """[len(nodes), outputs], before the stages."""
         return self.head_logits(self.embeddings(nodes), self.propagated_labels(nodes))
@@ -135,7 +172,7 @@ class NodePredictor(Trained):
         inputs = model.encoder.without_links(
             inputs, query.node_type, own - inputs.relations.starts[query.node_type], cut
         )
-        (propagated,) = query.remembered("propagated", lambda q: (self.propagated_labels(q.nodes),))
+        (propagated,) = query.remembered("propagated", lambda some: (self._propagated(some),))
         is_kept = [
             path[0] not in cut for _, path in propagation_paths(model, self.model.num_classes)
         ]
@@ -143,28 +180,33 @@ class NodePredictor(Trained):
             embed(model, inputs, own), propagated * torch.tensor(is_kept)[:, None]
         )
 
-    def query(self, node_type: int, rows: Tensor) -> Query:
-        """What the stages read of some sorted rows of a type."""
-        known = self.known or list(map(torch.arange, self.model.encoder.node_counts.values()))
-        cache = self._stage_caches.setdefault(node_type, {})
-        return Query(self.graph, self.model.encoder, self.inputs, node_type, rows, known, cache)
+    def query(self, node_type: int, rows: Tensor, are_new: bool = False) -> Query:
+        """What the stages read of some sorted rows of a type, or of some of its `added` nodes."""
+        cache = self._stage_caches.setdefault((node_type, are_new), {})
+        new = self.added if are_new else None
+        return Query(self.frozen, self.graph.starts, node_type, rows, new, cache)
 
-    def by_type(self, nodes: Tensor) -> Iterator[tuple[slice, Query, StageSequence]]:
-        """For each predicted type among the sorted `nodes`: their places, query and stages."""
-        starts = self.graph.starts
-        bounds = torch.searchsorted(nodes, nodes.new_tensor(starts)).tolist()
-        for node_type in self.model.encoder.focus:
-            if len(own := nodes[rows := slice(*bounds[node_type : node_type + 2])]):
-                stages = self.stages.get(node_type) or StageSequence.empty(self.model.num_classes)
-                yield rows, self.query(node_type, own - starts[node_type]), stages
+    def by_type(self, nodes: Tensor) -> Iterator[tuple[Tensor, Query, StageSequence]]:
+        """For each predicted type among the sorted `nodes`, and apart for its `added` nodes: their
+        places, query and stages."""
+        types, (is_new, numbers) = types_of(self.graph, nodes), self._located(nodes)
+        for node_type, are_new in product(self.model.encoder.focus, (False, True)):
+            if len(rows := ((types == node_type) & (is_new == are_new)).nonzero()[:, 0]):
+                counts = self.added.counts if self.added and are_new else self.frozen.graph.counts
+                query = self.query(node_type, numbers[rows] - sum(counts[:node_type]), are_new)
+                yield rows, query, self._stages_of(node_type)
+
+    def _stages_of(self, node_type: int) -> StageSequence:
+        return self.stages.get(node_type) or StageSequence.empty(self.model.num_classes)
 
     @cached_property
-    def _stage_caches(self) -> dict[int, dict[Any, Any]]:
+    def _stage_caches(self) -> dict[tuple[int, bool], dict[Any, Any]]:
         return {}
 
     def changed(self, **changes: Any) -> Self:
         """With other `stages`, or another calibration. It keeps its inputs and hyperedges."""
-        other = replace(self, **changes).with_inputs(self.inputs)
+        other = replace(self, **changes)
+        vars(other)["frozen"] = self.frozen
         other._stage_caches.update(self._stage_caches)
         return other
 
@@ -187,28 +229,38 @@ class NodePredictor(Trained):
         (label, prediction or embedding) and what that `says`; and its `effect`: the confidence in
         the answer, less what that would be if this member had said nothing.
         """
-        if int(self.graph.node_type[self._numbers([node])]) in self.model.encoder.focus:
+        if int(types_of(self.graph, self._numbers([node]))) in self.model.encoder.focus:
             return Explanation(self, node).by_member()
         return super().explain(node)
 
     def in_graph(self, nodes: Tensor) -> Tensor:
         """Where nodes of the training graph stand in `graph`, or -1."""
-        if self.known is None:
-            return nodes
-        moved = zip(self.known, self.graph.starts, strict=False)
+        moved = zip(self.frozen.known, self.graph.starts, strict=False)
         return torch.cat([(now + start).where(now >= 0, -1) for now, start in moved])[nodes]
 
     def propagated_labels(self, nodes: Tensor) -> Tensor:
         """[len(nodes), paths, outputs]: the centred training labels, averaged along each path."""
-        count, sources, labels = (
-            self.model.num_classes,
-            self.in_graph(self.train_nodes),
-            self.train_labels,
-        )
-        labels = Family.of(labels).targets(labels, count)
-        labels = labels - labels.mean(0)
-        paths, here = propagation_paths(self.model, count), sources >= 0
-        return propagate_labels(self.inputs.relations, paths, sources[here], labels[here], nodes)
+        count = self.model.num_classes
+        means = torch.zeros(len(nodes), len(propagation_paths(self.model, count)), count)
+        for rows, query, _ in self.by_type(nodes):
+            if len(rows) == len(nodes):
+                return self._propagated(query)
+            means[rows] = self._propagated(query)
+        return means
+
+    def _propagated(self, query: Query) -> Tensor:
+        count = self.model.num_classes
+
+        def labelled(node_type: int) -> Tensor:
+            labels = Family.of(self.train_labels).targets(self.train_labels, count)
+            counts = list(self.model.encoder.node_counts.values())
+            rows = self.train_nodes - sum(counts[:node_type])
+            is_own = (rows >= 0) & (rows < counts[node_type])
+            values = torch.zeros(counts[node_type], count + 1, dtype=torch.float64)
+            values[rows[is_own]] = F.pad(labels - labels.mean(0), (0, 1), value=1)[is_own].double()
+            return query.in_place(node_type, values)
+
+        return propagate_labels(query, propagation_paths(self.model, count), labelled, count)
 
     def task_state(self) -> State:
         arrays = {"train_nodes": self.train_nodes, "train_labels": self.train_labels}
@@ -236,7 +288,7 @@ class NodePredictor(Trained):
         if nodes is None:
             return self.predicted_nodes()
         numbers, focus = self._numbers(nodes), self.model.encoder.focus
-        others = numbers[~torch.isin(self.graph.node_type.cpu()[numbers], torch.tensor(focus))]
+        others = numbers[~torch.isin(types_of(self.graph, numbers), torch.tensor(focus))]
         if len(others):
             raise ValueError(
                 f"node {self.graph.ids_of(others[0])} is of the type "

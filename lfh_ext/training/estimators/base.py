@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 
 import numpy as np
 import pandas as pd
 import torch
-from scipy.sparse import issparse, vstack
+from scipy.sparse import csr_array, issparse, vstack
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -16,8 +17,12 @@ from torch import Tensor
 
 from ..._io.files import Location
 from ...data import Dataset, ReadOptions
+from ...encoding.batches import NodeBatch
+from ...encoding.new_nodes import NewNodes
 from ...engine.schedule import Schedule
+from ...graph import Graph
 from ...graph.blocks import as_matrix
+from ...graph.extended import ExtendedGraph
 from ...models import Architecture
 from ...tasks.base import Model, Run, Task
 from ...tasks.trained import Trained
@@ -225,8 +230,22 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Model]):
         if issparse(rows):
             if layout is None:
                 raise TypeError("X is a sparse matrix; this model needs a table or a graph")
-            graph = graph_of_rows(vstack([as_matrix(trained.graph.features), rows]))
-            return trained.on(graph), torch.arange(trained.graph.num_nodes, graph.num_nodes)
+            return _with_sparse_rows(trained, rows)
         trained, nodes = trained.including(rows)
         check_every_row(rows, len(nodes))
         return trained, nodes
+
+
+def _with_sparse_rows(trained: Model, rows: csr_array) -> tuple[Model, Tensor]:
+    """For a model of a sparse matrix, whose graph has one type and no edges."""
+    old, count = trained.graph, rows.shape[0]
+    nodes = old.num_nodes + torch.arange(count)
+    graph = ExtendedGraph.of(old, [nodes.numpy()], partial(_stacked, old, rows))
+    if not trained.model.encoder.masked:  # Format 1.
+        return trained.on(graph), nodes
+    batch = NodeBatch(rows, torch.full((count,), -1), {})
+    return trained.with_nodes(NewNodes.of(trained.frozen, [batch]), graph), nodes
+
+
+def _stacked(graph: Graph, rows: csr_array) -> Graph:
+    return graph_of_rows(vstack([as_matrix(graph.features), rows]))

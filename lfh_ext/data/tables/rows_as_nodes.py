@@ -1,0 +1,287 @@
+"""Turns further rows into new nodes beside a model's graph, without a pass over that."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+from scipy.sparse import csr_array, vstack
+from torch import Tensor
+
+from ...encoding.batches import NodeBatch
+from ...encoding.frozen import FrozenGraph
+from ...encoding.new_nodes import NewNodes
+from ...graph import Graph
+from ...graph.extended import ExtendedGraph
+from ...graph.links import Links, reverse_of
+from ...graph.relations import Relation, Schema
+from ...graph.weights import summed
+from .. import _cells
+from ..options import ReadRequest
+from .assembly import Assembly, EdgeKey
+from .encoding import TableEncoding
+from .new_rows import NewTables
+
+_LEAST_SHARE_OF_RARE_VALUES = 0.02
+"""Of a relation's links, those to a node that has no other. Below it, a model has not learned what
+such a node means, and an unknown one is left out."""
+
+
+@dataclass
+class _Additions(Assembly):
+    """Holds the new nodes and edges alone, under the numbers that they would have in the graph."""
+
+    frozen: FrozenGraph = field(kw_only=True)
+    given: dict[EdgeKey, list[Links]] = field(default_factory=dict)
+    """Edges as they came, from `rows` to `nodes`."""
+
+    def find(self, node_type: str, ids: pa.Array) -> np.ndarray:
+        graph, numbers = self.frozen.graph, np.full(len(ids), -1)
+        if node_type in graph.node_counts:
+            lookup = self.frozen.once(("ids", node_type), partial(_lookup, graph, node_type))
+            numbers = lookup.places(self._spelt(node_type, ids))
+        if len(self.ids[node_type]) and (is_new := numbers < 0).any():
+            found = super().find(node_type, ids.filter(is_new))
+            numbers[is_new] = np.where(found < 0, -1, found + graph.node_counts.get(node_type, 0))
+        return numbers
+
+    def append(self, node_type: str, ids: pa.Array) -> np.ndarray:
+        return super().append(node_type, ids) + self.frozen.graph.node_counts.get(node_type, 0)
+
+    def count(self, node_type: str) -> int:
+        return len(self.ids[node_type]) + self.frozen.graph.node_counts.get(node_type, 0)
+
+    def unlink(self, relation: EdgeKey, sources: np.ndarray) -> None:
+        """The graph's edges are not here."""
+
+    def link(
+        self,
+        relation: EdgeKey,
+        sources: np.ndarray,
+        targets: np.ndarray,
+        weights: np.ndarray | None = None,
+    ) -> None:
+        self.edges.setdefault(relation, np.empty((2, 0), int))
+        parts = sources, targets, np.full(len(sources), np.nan) if weights is None else weights
+        self.given.setdefault(relation, []).append(Links(*map(torch.tensor, parts)))
+
+
+def rows_as_nodes(
+    encoding: TableEncoding, frozen: FrozenGraph, source: Any, **file_options: Any
+) -> tuple[NewNodes, Graph, Tensor]:
+    """Read further rows as training's were read.
+
+    A row whose id is in the graph is that node if nothing of it has changed, and otherwise a new
+    one that stands in for it.
+
+    Returns:
+        The new nodes; the graph that `TableEncoding.extend` gives, which is built when it is first
+        read; and each row's node in that.
+    """
+    tables, old = NewTables.read(encoding, source, ReadRequest(**file_options)), frozen.graph
+    rows = _Rows(tables, frozen, replacing=True) if tables.may_be_of(old) else None
+    if rows is None or any(map(len, rows.numbers)):
+        rows = _Rows(tables, frozen, replacing=False)
+    ids = [_cells.numpy_of(rows.parts.ids[name]) for name in old.node_counts]
+    graph = ExtendedGraph.of(old, ids, partial(_whole, tables, old, rows.replacing))
+    nodes = torch.from_numpy(rows.added.asked) + graph.starts[rows.main]
+    tables.announce(rows.added, old, graph, nodes)
+    return NewNodes.of(frozen, rows.batches(), rows.numbers), graph, nodes
+
+
+class _Rows:
+    """What some tables say of each type's nodes.
+
+    Attributes:
+        numbers: for each type, those that are new or changed, sorted.
+    """
+
+    def __init__(self, tables: NewTables, frozen: FrozenGraph, replacing: bool) -> None:
+        self._encoding, self._frozen, self.replacing = tables.encoding, frozen, replacing
+        self._names, self._counts = list(frozen.graph.node_counts), frozen.graph.counts
+        self.main = self._names.index(self._encoding.main_type)
+        self._columns = {(t.type, *link) for t in self._encoding.tables for link in t.links}
+        self.parts = _Additions(
+            {name: pa.array([], _cells.TEXT) for name in self._names},
+            edges=dict.fromkeys(self._encoding.relations, np.empty((2, 0), int)),
+            frozen=frozen,
+        )
+        self.added = tables.add_to(self.parts, frozen.graph, replacing)
+        self.numbers = [self._sent(node_type) for node_type in range(len(self._names))]
+        links: list[list[Links]] = [[] for _ in frozen.encoder.schema.kinds]
+        for relation, read in self._links():
+            links[relation].append(read)
+        self._batches = [self._batch(node_type, links) for node_type in range(len(self._names))]
+
+    def batches(self) -> list[NodeBatch]:
+        """A link to a changed row of another table leads to it; one to a changed row that is
+        answered for, to the node as it was."""
+        for number, (source, target, *_) in enumerate(self._frozen.encoder.schema.kinds):
+            links, sent = self._batches[target].links[number], self.numbers[source]
+            if len(links.rows) and len(sent):
+                places, is_sent = _places(sent, links.nodes)
+                if source == self.main:
+                    is_sent &= links.nodes >= self._counts[source]
+                nodes = (self._counts[source] + places).where(is_sent, links.nodes)
+                self._batches[target].links[number] = links._replace(nodes=nodes)
+        return self._batches
+
+    def _sent(self, node_type: int) -> Tensor:
+        """The nodes that have a row, or are new."""
+        name = self._names[node_type]
+        described = self.added.described.get(name, [np.empty(0, int)])[0]
+        asked = self.added.asked[: None if node_type == self.main else 0]
+        new = np.arange(self._counts[node_type], self.parts.count(name))
+        return torch.from_numpy(np.unique(np.concatenate([described, asked, new])))
+
+    def _links(self) -> Iterator[tuple[int, Links]]:
+        """Each edge as its ends read it, in each relation that holds it; first as it was given."""
+        schema, edge_list, found = self._frozen.encoder.schema, self._encoding.edge_list, []
+        for key, parts in self.parts.given.items():
+            source, target = self._names.index(key[0]), self._names.index(key[2])
+            relation = Relation(source, target, self._encoding.relations.index(key), False)
+            if relation not in schema.kinds:  # It had no edges in training.
+                continue
+            sources, targets, weights = Links.joined(parts)
+            if schema.scale(number := schema.kinds.index(relation)):
+                span = self.parts.count(key[2])
+                (sources, targets), weights = summed(torch.stack([sources, targets]), weights, span)
+            else:
+                weights = torch.full_like(weights, torch.nan)
+            is_of_source = key in self._columns or bool(edge_list and key[1] == edge_list.relation)
+            # No node reads a new row that is answered for, unless it names that row.
+            is_read = torch.full(sources.shape, source != self.main and target == self.main)
+            is_read_back = ~(is_read & (targets >= self._counts[target]))
+            if not is_of_source:
+                is_read |= (sources < self._counts[source]) | (source != self.main)
+            is_read |= (sources == targets) & (source == target)
+            if not self._reads_unknown(number, source):
+                is_read &= sources < self._counts[source]
+            if not self._reads_unknown(number, target):
+                is_read_back &= targets < self._counts[target]
+            forth = self._received(Links(targets, sources, weights).where(is_read), target)
+            back = self._received(Links(sources, targets, weights).where(is_read_back), source)
+            for other, is_mirror, is_reversed in _holders(schema, number):
+                found.append((is_mirror, other, back if is_reversed else forth))
+        return (one[1:] for one in sorted(found, key=lambda one: one[0]))
+
+    def _reads_unknown(self, relation: int, node_type: int) -> bool:
+        """Whether new nodes count at one end of a relation. Those that no table describes lead only
+        back to their row, as do training's nodes of one link; and they have no message to pass."""
+        frozen = self._frozen
+        if node_type == self.main or any(
+            t.type == self._names[node_type] for t in self._encoding.tables
+        ):
+            return True
+
+        def are_common() -> bool:
+            incidence = frozen.relations.incidences[relation]
+            is_source = frozen.encoder.schema.kinds[relation].source == node_type
+            degrees = (incidence if is_source else incidence.T).node_degrees()
+            return int((degrees == 1).sum()) >= _LEAST_SHARE_OF_RARE_VALUES * incidence.nnz
+
+        return not frozen.encoder.reads_all and frozen.once(
+            ("rare", relation, node_type), are_common
+        )
+
+    def _received(self, edges: Links, receiver: int) -> Links:
+        """Those whose `rows` were sent, as places among those."""
+        if not (len(edges.rows) and len(self.numbers[receiver])):
+            return Links.none()
+        places, is_sent = _places(self.numbers[receiver], edges.rows)
+        return edges._replace(rows=places).where(is_sent)
+
+    def _batch(self, node_type: int, sent: list[list[Links]]) -> NodeBatch:
+        """It leaves those nodes out of `numbers` that are as they were."""
+        frozen, numbers = self._frozen, self.numbers[node_type]
+        if not len(numbers):
+            return NodeBatch.none(frozen, node_type)
+        originals = numbers.where(numbers < self._counts[node_type], -1)
+        known, into = originals[originals >= 0], frozen.encoder.schema.into(node_type)
+        before = NodeBatch.of(frozen, node_type, known) if len(known) else None
+        replaced = self._replaced(node_type) if before else set()
+        links = {
+            r: Links.joined(
+                [*sent[r], *([before.links[r]] if before and r not in replaced else [])], True
+            )
+            for r in into
+        }
+        batch = NodeBatch(self._features(node_type, before), originals, links)
+        if before is None:
+            return batch
+        differences = batch.features[: before.size] != before.features
+        is_changed = torch.ones(len(numbers), dtype=torch.bool)
+        is_changed[: before.size] = torch.from_numpy(np.diff(differences.indptr) > 0)
+        for r in into:
+            is_changed[_differing_rows(links[r], before.links[r])] = True
+        self.numbers[node_type] = numbers[is_changed]
+        return batch.take(is_changed.nonzero()[:, 0])
+
+    def _replaced(self, node_type: int) -> set[int | None]:
+        """The relations into a type that its own link columns give in full."""
+        schema, name = self._frozen.encoder.schema, self._names[node_type]
+        given = (
+            Relation(node_type, self._names.index(key[2]), number, False)
+            for number, key in enumerate(self._encoding.relations)
+            if key in self._columns and key[0] == name and name in self.added.described
+        )
+        return {reverse_of(schema, schema.kinds.index(r)) for r in given if r in schema.kinds}
+
+    def _features(self, node_type: int, before: NodeBatch | None) -> csr_array:
+        """In the graph's columns: from a node's row, or else as they were, or else blank."""
+        name, numbers = self._names[node_type], self.numbers[node_type].numpy()
+        tables, width = self._encoding.tables, self._frozen.encoder.num_features
+        if (place := next((n for n, t in enumerate(tables) if t.type == name), None)) is None:
+            return csr_array((len(numbers), width))
+        left = sum(column.width for table in tables[:place] for column in table.columns)
+        given, features = self.added.described.get(name, (numbers[:0], csr_array((0, 0))))
+        if len(given) == len(numbers):
+            return _widened(features, left, width)[given.argsort()]
+        old = csr_array((0, width)) if before is None else before.features
+        rows = np.arange(len(numbers)).clip(max=old.shape[0])
+        rows[numbers.searchsorted(given)] = old.shape[0] + 1 + np.arange(len(given))
+        parts = (_widened(part, left, width) for part in (tables[place].blank(), features))
+        return vstack([old, *parts], "csr")[rows]
+
+
+def _holders(schema: Schema, relation: int) -> Iterator[tuple[int, bool, bool]]:
+    """The relations that hold a given one's edges; whether as its mirror, and whether reversed."""
+    for given, is_mirror in ((relation, False), (dict(schema.mirrors).get(relation), True)):
+        if given is not None:
+            yield given, is_mirror, is_mirror
+            if (twin := reverse_of(schema, given)) is not None and schema.kinds[twin].implied:
+                yield twin, is_mirror, not is_mirror
+
+
+def _differing_rows(first: Links, second: Links) -> Tensor:
+    """The rows that have a link in one alone, or one of two weights."""
+    rows = []
+    for one, other in ((first, second), (second, first)):
+        values = [torch.stack([torch.ones(len(w)), w.nan_to_num(0)], 1) for *_, w in (one, other)]
+        is_same = torch.isclose(values[0], other.sums_at(one, values[1]), rtol=1e-9, atol=0)
+        rows.append(one.rows[~is_same.all(1)])
+    return torch.cat(rows)
+
+
+def _places(known: Tensor, numbers: Tensor) -> tuple[Tensor, Tensor]:
+    """Each number's place among the sorted `known`, and whether it is there."""
+    places = torch.searchsorted(known, numbers)
+    return places, torch.searchsorted(known, numbers, right=True) > places
+
+
+def _widened(features: csr_array, left: int, width: int) -> csr_array:
+    shape = features.shape[0], width
+    return csr_array((features.data.astype(float), features.indices + left, features.indptr), shape)
+
+
+def _lookup(graph: Graph, node_type: str) -> _cells.Lookup:
+    start = graph.starts[list(graph.node_counts).index(node_type)]
+    ids = graph.ids_of(start + torch.arange(graph.node_counts[node_type]))
+    return _cells.Lookup(pa.array(ids, _cells.TEXT))
+
+
+def _whole(tables: NewTables, old: Graph, replacing: bool) -> Graph:
+    return tables.put_into(old, replacing)[0].graph

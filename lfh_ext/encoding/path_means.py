@@ -1,0 +1,167 @@
+"""Means along meta-paths for new nodes, from what is kept at the nodes that they link to."""
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..graph.links import Links, reverse_of
+from ..graph.relations import Schema
+from .batches import NodeBatch
+from .frozen import FrozenGraph
+from .paths import CentredPath, Path, along
+
+
+class _Hop(NamedTuple):
+    """A row's mean, as weights of what it reads.
+
+    Attributes:
+        old, new: of its neighbours among the graph's nodes, and among the new ones.
+        own, original: [n, 1], of its own value two hops further and of its original's, which
+            come back through its neighbours. None where the next hop does not lead back.
+    """
+
+    old: Links
+    new: Links
+    own: Tensor | None = None
+    original: Tensor | None = None
+
+
+class PathMeans:
+    """A node of the graph is part of its neighbours' means. So is a new one here, in the place of
+    its original, but only for itself: it gets what it would if it alone were added.
+
+    Args:
+        batches: the new nodes of each type, after `with_own_loops`.
+    """
+
+    def __init__(self, frozen: FrozenGraph, batches: Sequence[NodeBatch]) -> None:
+        self._frozen, self._batches, self._schema = frozen, batches, frozen.encoder.schema
+        self._hops: dict[tuple[Path, bool], _Hop] = {}
+
+    def along(
+        self, path: Path, key: Hashable, ends: Callable[[], Tensor], new_ends: Tensor
+    ) -> Tensor:
+        """As `paths.along`, for the new nodes at the path's start.
+
+        Args:
+            key: under which the frozen graph keeps the `ends`, and their means along the path.
+            ends, new_ends: the values of the graph's nodes at the far end, and of the new ones.
+        """
+
+        def tail(depth: int) -> Tensor:
+            def compute() -> Tensor:
+                hop = type(path)(path[depth : depth + 1])
+                return along(self._frozen.relations, hop, tail(depth + 1)) if hop else ends()
+
+            return self._frozen.once((key, depth), compute)
+
+        @cache
+        def values(depth: int) -> Tensor:
+            if depth == len(path):
+                return new_ends
+            batch = self._batches[self._schema.kinds[path[depth]].target]
+            hop = self._hop(path[depth : depth + 2], isinstance(path, CentredPath))
+            means = hop.old.sums(tail(depth + 1), batch.size)
+            if len(hop.new.rows):
+                means += hop.new.sums(values(depth + 1), batch.size)
+            if hop.own is not None:
+                means.addcmul_(values(depth + 2), hop.own.to(means.dtype))
+            if hop.original is not None:
+                means.addcmul_(tail(depth + 2)[batch.originals], hop.original.to(means.dtype))
+            return means
+
+        return values(0)
+
+    def _hop(self, path: Path, centred: bool) -> _Hop:
+        if (path, centred) not in self._hops:
+            self._hops[path, centred] = self._weighed(path, centred)
+        return self._hops[path, centred]
+
+    def _weighed(self, path: Path, centred: bool) -> _Hop:
+        """The first hop of a path of one or two."""
+        source, target, *_ = self._schema.kinds[path[0]]
+        batch, count = self._batches[target], self._frozen.graph.counts[source]
+        links, own, original = batch.links[path[0]], None, None
+        parts, masses = _terms(self._schema, path[0], links.weights, centred).T
+        shares = parts / links._replace(weights=masses).totals(batch.size)[links.rows]
+        if len(path) == 2 and self._schema.kinds[path[1]].source == target:
+            before, after = self._held(links, path[1], centred)
+            mass = self._masses(path[1], centred, links.nodes)
+            changed = mass - before[:, 1] + after[:, 1]
+            shares = shares / changed.where(changed > 1e-6, torch.inf)
+            own = links._replace(weights=shares * after[:, 0]).totals(batch.size)[:, None]
+            if (batch.originals >= 0).any():
+                original = links._replace(weights=-shares * before[:, 0]).totals(batch.size)[
+                    :, None
+                ]
+            shares = shares * mass
+        links, is_new = links._replace(weights=shares), links.nodes >= count
+        if not is_new.any():
+            return _Hop(links, Links.none(), own, original)
+        new = links.where(is_new)
+        return _Hop(links.where(~is_new), new._replace(nodes=new.nodes - count), own, original)
+
+    def _held(self, links: Links, back: int, centred: bool) -> tuple[Tensor, Tensor]:
+        """For each of a row's links, the `_terms` with which that neighbour holds the row's
+        original in the relation `back`; and those with which it would hold the row itself."""
+        frozen, schema = self._frozen, self._schema
+        row_type, other_type, *_ = schema.kinds[back]
+        batch, counts = self._batches[row_type], frozen.graph.counts
+
+        def terms_at(some: Links) -> Tensor:
+            return some.sums_at(links, _terms(schema, back, some.weights, centred))
+
+        before = torch.zeros(len(links.rows), 2, dtype=torch.float64)
+        if len(copies := (batch.originals >= 0).nonzero()[:, 0]):
+            held = Links.of(frozen.relations, back, batch.originals[copies], outwards=True)
+            before = terms_at(held._replace(rows=copies[held.rows]))
+        forth = reverse_of(schema, back)
+        after = before if forth is None else terms_at(batch.links[forth])
+        if (
+            links.nodes >= counts[other_type]
+        ).any():  # New neighbours, which may hold either already.
+            theirs = self._batches[other_type].links[back]
+            terms = _terms(schema, back, theirs.weights, centred)
+            neighbours = links._replace(rows=links.nodes - counts[other_type])
+            held_rows, held_originals = (
+                theirs.sums_at(neighbours._replace(nodes=nodes), terms)
+                for nodes in (counts[row_type] + links.rows, batch.originals[links.rows])
+            )
+            before, after = before + held_originals, after * (held_rows[:, 1:] == 0)
+        return before, after
+
+    def _masses(self, relation: int, centred: bool, nodes: Tensor) -> Tensor:
+        """What the sums of these targets of a relation are divided by."""
+        relations, target = self._frozen.relations, self._schema.kinds[relation].target
+
+        def of_the_graph() -> Tensor:
+            weights = relations.weights[relation]
+            masses = None if weights is None else _terms(self._schema, relation, weights, centred)
+            incidence = relations.incidences[relation]
+            return incidence.edge_degrees(None if masses is None else masses[:, 1]).double()
+
+        old, batch = (
+            self._frozen.once(("masses", relation, centred), of_the_graph),
+            self._batches[target],
+        )
+        if (nodes < len(old)).all():
+            return old[nodes]
+        links = batch.links[relation]
+        masses = _terms(self._schema, relation, links.weights, centred)[:, 1]
+        new = links._replace(weights=masses).totals(batch.size)
+        return old[nodes.clamp(max=len(old) - 1)].where(
+            nodes < len(old), new[(nodes - len(old)).clamp(min=0)]
+        )
+
+
+def _terms(schema: Schema, relation: int, weights: Tensor, centred: bool) -> Tensor:
+    """[links, 2]: each link's factor in its target's sum, and its part of the divisor."""
+    terms = torch.ones(len(weights), 2, dtype=torch.float64)
+    if (scale := schema.scale(relation)) and centred:
+        terms[:, 0] = scale.scores(weights)
+    elif scale:
+        terms[:] = scale.strengths(weights)[:, None]
+    return terms
