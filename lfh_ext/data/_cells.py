@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,7 @@ import pyarrow.compute as pc
 from ._input import shown
 
 TEXT = pa.large_string()
+NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 
 BRACKETS = "[]"
 """As the first of a column's separators: a cell in brackets is a list."""
@@ -125,20 +127,34 @@ def without_zero_fractions(cells: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(cells, r"^(-?\d+)\.0+$", r"\1")
 
 
+def as_whole(cells: pa.Array) -> pa.Array:
+    """101.0 as 101, where all are whole numbers."""
+    return without_zero_fractions(cells) if are_whole(cells) else cells
+
+
 def without_formula_guards(cells: pa.Array) -> pa.Array:
     """Our CSV files have a ' before a name that a spreadsheet would run."""
     return pc.replace_substring_regex(cells, r"^'([=+@-])", r"\1") if _holds(cells, "'") else cells
 
 
-def whole_numbers(cells: pa.Array, lines: np.ndarray, expected: str = "") -> np.ndarray:
+def numbers_in(
+    cells: pa.Array, lines: np.ndarray, dtype: str = "int64", advice: str = ""
+) -> np.ndarray:
     """`lines` holds each cell's line, for the message."""
     try:
-        return numpy_of(cells.cast(pa.int64()))
+        return numpy_of(cells.cast(dtype))
     except pa.ArrowInvalid:
-        bad = matches(cells, r"^-?\d{1,18}$").argmin()
-        problem = f"{shown(cells[bad])} is not a whole number"
-        what = f"; expected {expected}" * bool(expected)
-        raise ValueError(f"line {lines[bad]}: {problem}{what}") from None
+        is_whole = dtype == "int64"
+        bad = matches(cells, r"^-?\d{1,18}$" if is_whole else f"^{NUMBER}$").argmin()
+        problem = f"{shown(cells[bad])} is not a {'whole ' * is_whole}number{advice}"
+        raise ValueError(f"line {lines[bad]}: {problem}") from None
+
+
+def refuse_lines(bad: np.ndarray, lines: np.ndarray, problem: str, values: Any = None) -> None:
+    """Raises for the first of `lines` that is bad. Its value goes into the problem's `{}`."""
+    if bad.any():
+        value = None if values is None else values[bad.argmax()]
+        raise ValueError(f"line {lines[bad.argmax()]}{problem.replace('{}', str(value))}")
 
 
 def _holds(cells: pa.Array, mark: str) -> bool:

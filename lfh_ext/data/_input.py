@@ -83,9 +83,8 @@ def as_utf8(content: bytes, encoding: str | None = None) -> bytes:
     if encoding or not content.isascii():
         content = _decoded(content, encoding or "utf-8").encode().removeprefix(codecs.BOM_UTF8)
     if b"\0" in content[:_START]:
-        raise ValueError(
-            f"it is not {(encoding or 'UTF-8').upper()} text; if it is text, {ENCODINGS}"
-        )
+        codec = (encoding or "UTF-8").upper()
+        raise ValueError(f"it is not {codec} text; if it is text, {ENCODINGS}")
     if b"\r" not in content:
         return content
     # Python's csv module writes \r\r\n on Windows, unless it is told not to.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from torch import Tensor
 
 from ..graph import NO_LABELS, Graph
+from ..graph.blocks import as_matrix
 from ..graph.weights import are_unequal
 from ._input import counted, shown
 
@@ -55,23 +56,16 @@ class Dataset:
         """What the commands say of it: its origin, its counts, one sample and the `account`."""
         graph = self.graph
         nodes = ", ".join(f"{count:,} {name}" for name, count in graph.node_counts.items())
-        nodes = (
-            counted(graph.num_nodes, "node")
-            if [*graph.node_counts] == ["node"]
-            else f"{nodes} nodes"
-        )
+        is_plain, edges = [*graph.node_counts] == ["node"], graph.edge_index.shape[1]
+        nodes = counted(graph.num_nodes, "node") if is_plain else f"{nodes} nodes"
         is_weighted = graph.edge_weight is not None and are_unequal(graph.edge_weight)
-        sizes = (
-            counted(graph.edge_index.shape[1], "weighted edge" if is_weighted else "edge"),
-            counted(graph.features.shape[1], "feature"),
-        )
-        line = f"{self.origin}: {nodes}; {', '.join(sizes)}"
+        line = f"{self.origin}: {nodes}; {counted(edges, 'weighted ' * is_weighted + 'edge')}, "
+        line += counted(graph.features.shape[1], "feature")
         if graph.values is not None and not self.label_name:
             line += "; the labels are numbers"
-        if graph.edge_index.shape[1]:
-            line += "; one edge is {} to {}".format(
-                *map(shown, graph.ids_of(graph.edge_index[:, 0]))
-            )
+        if edges:
+            source, target = map(shown, graph.ids_of(graph.edge_index[:, 0]))
+            line += f"; one edge is {source} to {target}"
         return f"{line}\n{self.account}".rstrip()
 
     def check_learnable(self) -> None:
@@ -82,8 +76,6 @@ class Dataset:
             raise ValueError(f"{NO_LABELS}; {way}" if self.columns else NO_LABELS)
         if graph.edge_index.shape[1]:
             return
-        from ..graph.blocks import as_matrix
-
         features = as_matrix(graph.features)
         if not features.shape[1] or not (features.max(axis=0) != features.min(axis=0)).sum():
             way = "; name columns to read with `link=`, `text=` or `category=`" * bool(self.columns)

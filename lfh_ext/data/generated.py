@@ -44,9 +44,7 @@ def generate_graph(
         """Numbers below `count`. Number i is of class i % classes."""
         drawn = torch.randint(count, wanted.shape, generator=generator)
         agreeing = (drawn - drawn % classes + wanted) % count
-        return torch.where(
-            torch.rand(wanted.shape, generator=generator) < agreement, agreeing, drawn
-        )
+        return agreeing.where(torch.rand(wanted.shape, generator=generator) < agreement, drawn)
 
     planted = torch.cat([torch.arange(count) % classes for count in counts])
     nodes = torch.arange(len(planted))
@@ -69,10 +67,8 @@ def generate_graph(
 
 
 def _named(counts: Sequence[int]) -> dict[str, int]:
-    names = [
-        _NAMES[number] if number < len(_NAMES) else f"type{number}" for number in range(len(counts))
-    ]
-    return dict(zip(names, counts, strict=True))
+    names = [*_NAMES, *(f"type{number}" for number in range(len(_NAMES), len(counts)))]
+    return dict(zip(names, counts, strict=False))
 
 
 def _power_law_graph(
@@ -98,10 +94,8 @@ def _power_law_graph(
     planted = np.empty(counts[0], np.int64)
     planted[nodes[0]] = np.arange(counts[0]) % classes
     owners = np.arange(counts[0]).repeat(_WORDS_A_NODE)
-    entries = (
-        np.ones(len(owners), np.float32),
-        (owners, draw(planted[owners], words, _WORD_AGREEMENT)),
-    )
+    drawn = draw(planted[owners], words, _WORD_AGREEMENT)
+    entries = np.ones(len(owners), np.float32), (owners, drawn)
     linked_types = range(1, len(counts)) or range(1)
     shares = np.sqrt([counts[number] for number in linked_types])
     links = []

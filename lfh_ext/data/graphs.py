@@ -66,12 +66,12 @@ def _with_training_classes(dataset: Dataset, request: ReadRequest) -> Dataset:
     assert split is not None
     graph = before.with_classes_from(torch.cat(split[:2]))
     if dropped := int(before.is_labelled.sum() - graph.is_labelled.sum()):
-        request.notices.append(
+        request.note(
             f"no training row has several labels, so the task has one; {dropped:,} other rows with "
             "several are not scored"
         )
     elif before.class_names != graph.class_names:
-        request.notices.append("classes that no training or validation row has are not scored")
+        request.note("classes that no training or validation row has are not scored")
     return replace(dataset, graph=graph)
 
 
@@ -120,7 +120,7 @@ def _of_hypergraph(hypergraph: NamedHypergraph, options: ReadRequest, source: st
     if not attributes or (hypergraph.features is not None and not options.columns()):
         options.refuse_column_options(source)
         return Dataset(hypergraph.to_graph())
-    from .tables.attributes import attribute_table, read_attributes
+    from .tables.building import attribute_table, read_attributes
 
     records = [attributes.get(node, {}) for node in range(count)]
     table = attribute_table(source, hypergraph.node_ids, records, options)

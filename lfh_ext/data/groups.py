@@ -19,15 +19,10 @@ from ._input import announce, faults_of, is_frame, shown
 from .hypergraph import NamedHypergraph, memberships
 from .options import FileOptions, ReadRequest, as_names
 from .read import format_of
-from .tables.attributes import attribute_table
+from .tables.building import attribute_table
 from .tables.columns.dates import read_times
 from .tables.groups.baskets import CellRows, read_rows
-from .tables.groups.columns import (
-    COLUMN_NAMES,
-    TIME_NAMES,
-    read_group_table,
-    usual_times,
-)
+from .tables.groups.columns import COLUMN_NAMES, TIME_NAMES, read_group_table, usual_times
 from .tables.sources import read_table
 from .tables.table import Table
 
@@ -73,10 +68,8 @@ def groups_of(source: Any, request: ReadRequest) -> NamedHypergraph:
     if request.layout == "edges":
         request = replace(request, format="lines")
     if isinstance(source, str | PathLike):
-        name, source = (
-            str(source),
-            _from_path(named.located(Path(source), named.GROUP_NAMES), request),
-        )
+        name, path = str(source), named.located(Path(source), named.GROUP_NAMES)
+        source = _from_path(path, request)
     with faults_of(name):
         table = source if isinstance(source, Table) else None
         if table is None and is_frame(source) and len(source.shape) == 2:
@@ -91,12 +84,9 @@ def groups_of(source: Any, request: ReadRequest) -> NamedHypergraph:
             found = _timed(_without_repeats(as_hypergraph(source)), request, name)
     if isinstance(source, NamedHypergraph) and name == "the hypergraph":
         return found
-    unused = {
-        "weights": (found.weight, found.edge_weight, found.node_weight),
-        "directions": [found.direction],
-    }
-    for what, parts in unused.items():
-        request.notices.extend([f"its {what} are not used"] * any(p is not None for p in parts))
+    weights = found.weight, found.edge_weight, found.node_weight
+    request.note("its weights are not used", any(part is not None for part in weights))
+    request.note("its directions are not used", found.direction is not None)
     return replace(found, **request.findings(name))
 
 
@@ -108,9 +98,8 @@ def _from_path(path: Path, request: ReadRequest) -> Any:
         wanted = [part for name in given for part in (name, *name.split(","))]
         return read_table(path, replace(request, wanted=wanted or COLUMN_NAMES))
     if format.groups is None:
-        raise ValueError(
-            f"{path}: it is {format.title}, which is read as a graph and not as groups"
-        )
+        problem = f"it is {format.title}, which is read as a graph and not as groups"
+        raise ValueError(f"{path}: {problem}")
     request.details.append(format.title)
     with faults_of(path):
         found = format.groups(path, request)
@@ -123,9 +112,8 @@ def as_hypergraph(source: Any) -> NamedHypergraph:
     if peer := convert.converter_for(source):
         return peer.read_hypergraph(source)
     if isinstance(source, bytes) or not isinstance(source, Iterable):
-        raise TypeError(
-            f"the data is a {type(source).__name__}; expected a path, a table or groups"
-        )
+        found = type(source).__name__
+        raise TypeError(f"the data is a {found}; expected a path, a table or groups")
     groups = list(source.items() if hasattr(source, "items") else enumerate(source))
     names: list[Any] = []
     sizes = []
@@ -159,9 +147,8 @@ def _named(found: NamedHypergraph, request: ReadRequest) -> NamedHypergraph:
         return found
     request.details.append(f"names in the attribute {key!r}")
     attributes = {node: {"id": ids[node]} | own for node, own in found.node_attributes.items()}
-    return replace(
-        found, node_ids=np.array(found.names_in(key), object), node_attributes=attributes
-    )
+    names = np.array(found.names_in(key), object)
+    return replace(found, node_ids=names, node_attributes=attributes)
 
 
 def _without_repeats(found: NamedHypergraph) -> NamedHypergraph:

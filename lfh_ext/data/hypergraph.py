@@ -77,9 +77,8 @@ class NamedHypergraph:
     def summary(self) -> str:
         """What the commands say of it: its origin, its counts, one group and the notices."""
         inc = self.incidence
-        line = (
-            f"{self.origin}: {counted(inc.num_edges, 'group')} of {counted(inc.num_nodes, 'node')}"
-        )
+        groups, count = counted(inc.num_edges, "group"), counted(inc.num_nodes, "node")
+        line = f"{self.origin}: {groups} of {count}"
         if inc.nnz:
             sizes, (nodes, edges) = inc.edge_degrees().numpy(), inc.hyperedge_index.numpy()
             first = self.node_ids[nodes[edges == (sizes > 1).argmax()][:7]]
@@ -121,11 +120,8 @@ class NamedHypergraph:
     @cached_property
     def _numbers(self) -> dict[Any, int]:
         ids, numbers = self.node_ids.tolist(), range(len(self.node_ids))
-        others = {
-            _plain(name): n
-            for key in ("label", "id", "name")
-            for n, name in enumerate(self.names_in(key))
-        }
+        named = (enumerate(self.names_in(key)) for key in ("label", "id", "name"))
+        others = {_plain(name): number for names in named for number, name in names}
         return others | dict(zip([*map(_plain, ids), *ids], [*numbers, *numbers], strict=True))
 
     def names_in(self, attribute: str) -> list[Any]:
@@ -185,6 +181,5 @@ def distinct_pairs(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
 
 def memberships(nodes: np.ndarray, edges: np.ndarray, num_nodes: int, num_edges: int) -> Incidence:
     """Group by group. A member that is repeated in a group counts once."""
-    return Incidence(
-        distinct_pairs(edges, nodes, (num_edges, num_nodes))[::-1], num_nodes, num_edges
-    )
+    index = distinct_pairs(edges, nodes, (num_edges, num_nodes))[::-1]
+    return Incidence(index, num_nodes, num_edges)

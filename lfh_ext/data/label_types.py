@@ -101,7 +101,7 @@ def _check_numbers(y: np.ndarray, request: ReadRequest) -> None:
             f"the only negative number in y is -1; if it means no label, write NaN, and if it is "
             f"a value, {way}"
         )
-    request.notices.append("-1 in y is read as a value; NaN is no label")
+    request.note("-1 in y is read as a value; NaN is no label")
 
 
 def check_label_type(graph: Graph, request: ReadRequest, source: str) -> None:

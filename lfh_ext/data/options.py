@@ -83,9 +83,7 @@ class ReadOptions(FileOptions):
     @classmethod
     def among(cls, settings: Mapping[str, Any]) -> Self:
         """The options among these settings."""
-        return cls(
-            **{part.name: settings[part.name] for part in fields(cls) if part.name in settings}
-        )
+        return cls(**{f.name: settings[f.name] for f in fields(cls) if f.name in settings})
 
     def of_columns(self) -> Self:
         """The options that hold for any file of the same data, however that was saved. Times
@@ -100,10 +98,12 @@ class ReadOptions(FileOptions):
 
     def columns(self) -> list[tuple[str, str]]:
         """Each (role, name) that is given."""
-        single = [(role, getattr(self, role)) for role in ("id", "label", "split")]
-        return [(role, str(name)) for role, name in single if name is not None] + [
-            (role, name) for role in _SEVERAL for name in getattr(self, role)
-        ]
+        roles = ("id", "label", "split", *_SEVERAL)
+        return [(role, name) for role in roles for name in as_names(getattr(self, role))]
+
+    def roles_of_nodes(self) -> list[str]:
+        """Those that are given, and that a table of edges could not have."""
+        return [role for role, _ in self.columns() if role not in ("ignore", "only", "split")]
 
     def separators(self) -> dict[str | None, str]:
         """The separator that is given for each column; under None, for all others."""
@@ -117,18 +117,7 @@ class ReadOptions(FileOptions):
         return found
 
 
-WEIGHT_NAMES = (
-    "weight",
-    "rating",
-    "amount",
-    "count",
-    "quantity",
-    "score",
-    "strength",
-    "value",
-    "star",
-    "play",
-)
+WEIGHT_NAMES = "weight rating amount count quantity score strength value star play".split()  # noqa: SIM905
 """What holds the weights of edges, where `weight=` does not say; also with an s."""
 GROUP_LAYOUTS = ("lines", "keyed", "pairs", "baskets", "one-hot")
 LAYOUTS = ("table", "edges", *GROUP_LAYOUTS)
@@ -153,6 +142,9 @@ class ReadRequest(ReadOptions):
     member: str | Sequence[str] | None = None
     details: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+
+    def note(self, notice: str, condition: object = True) -> None:
+        self.notices.extend([notice] * bool(condition))
 
     def refuse_column_options(self, source: object, *allowed: str) -> None:
         for option in fields(ReadOptions):

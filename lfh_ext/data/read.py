@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from pkgutil import resolve_name
@@ -47,117 +48,63 @@ class Format:
         return any_match(path.iterdir(), self.folders) or any(nested)
 
 
-def _lazy(name: str) -> Reader:
-    """So that a format's libraries load only when it is met."""
-    return lambda path, request: resolve_name(f"{__package__}.{name}")(path, request)
+def _own(
+    name: str, title: str, module: str, readers: str, files: str, folders: str = "", start: str = ""
+) -> Format:
+    """A format of this package. Its module, and so its libraries, load only when it is met.
+
+    Args:
+        module: in `formats/`, unless it names its package.
+        readers: the module's functions less `read_`. Each ends in `table`, `graph` or `groups`.
+        files, folders: patterns, with spaces between them.
+    """
+
+    home = module if "." in module else f"formats.{module}"
+
+    def read(reader: str, path: Path, request: ReadRequest) -> Any:
+        return resolve_name(f"{__package__}.{home}:read_{reader}")(path, request)
+
+    functions = {reader.split("_")[-1]: partial(read, reader) for reader in readers.split()}
+    return Format(name, title, files.split(), folders.split(), start, **functions)
 
 
-_BENSON = ("*nverts.txt", "*simplices.txt")
-_LABELLED = ("hyperedges-*.txt", "node-labels-*.txt", "label-names-*.txt", "node-names-*.txt")
-_LINQS = ("*.content", "*.cites")
-TABLE_FILES = ("*.[ct]sv", "*.parquet", "*.pq", "*.xls[xm]", "*.jsonl", "*.ndjson")
-GRAPH_TEXT_FILES = (
-    "*edges*.txt",
-    "*edgelist*.txt",
-    "*edge_list*.txt",
-    "*nodes.txt",
-    "*node_feature*.txt",
-    "*.edges",
+TABLE_FILES = (
+    "*.[ct]sv *.parquet *.pq *.xls[xm] *.jsonl *.ndjson "
+    "*edges*.txt *edgelist*.txt *edge_list*.txt *nodes.txt *node_feature*.txt *.edges"
 )
 """In a folder, other text files are notes."""
+_TABLES = f"{TABLE_FILES} nodes vertices"
+_ARRAYS = "node_type.npy edge_index.npy edge_type.npy hyperedge_index.npy"
+_LABELLED = (
+    "hyperedges-*.txt node-labels-*.txt label-names-*.txt node-names-*.txt",
+    "hyperedges-*.txt hyperedges.txt",
+)
+_BENSON = "*nverts.txt *simplices.txt *-times.txt *-node-labels.txt", "*nverts.txt *simplices.txt"
+_XML, _GML = r"(?s)\s*(<[?!].*)?<", r"((Creator|Version) .*\n)*\s*graph\s*\["
+_OBJECT = r'\s*\{\s*"[^"\n]*"\s*:'
+_RECORDS = r'\s*(\{\s*".*\}\s*\n\s*\{|\[\s*[\[{]\s*["\d]|\[\s*".*\]\s*\n\s*\[)'
 
 FORMATS = [
-    Format(
-        "npz",
-        "NumPy arrays",
-        ["*.npz"],
-        ["node_type.npy", "edge_index.npy", "edge_type.npy", "hyperedge_index.npy"],
-        graph=_lazy("formats.npz:read_graph"),
-        groups=_lazy("formats.npz:read_groups"),
+    _own("npz", "NumPy arrays", "npz", "graph groups", "*.npz", _ARRAYS),
+    _own("zip", "a zip of HGB or GTN", "archives", "graph", "*.zip"),
+    _own("hgb", "HGB", "hgb", "graph", "", "node.dat */node.dat"),
+    _own("linqs", "LINQS", "linqs", "graph", "*.content *.cites", "*.content"),
+    _own(
+        "benson-labelled", "Benson's labelled hypergraph", "benson", "labelled_groups", *_LABELLED
     ),
-    Format("zip", "a zip of HGB or GTN", ["*.zip"], graph=_lazy("formats.archives:read_graph")),
-    Format("hgb", "HGB", [], ["node.dat", "*/node.dat"], graph=_lazy("formats.hgb:read_graph")),
-    Format("linqs", "LINQS", _LINQS, ["*.content"], graph=_lazy("formats.linqs:read_graph")),
-    Format(
-        "benson-labelled",
-        "Benson's labelled hypergraph",
-        _LABELLED,
-        ["hyperedges-*.txt", "hyperedges.txt"],
-        groups=_lazy("formats.benson:read_labelled"),
-    ),
-    Format(
-        "tables",
-        "a folder of tables",
-        folders=[*TABLE_FILES, *GRAPH_TEXT_FILES, "nodes", "vertices"],
-        graph=_lazy("tables.reading:read_table_folder"),
-    ),
-    Format(
-        "benson",
-        "Benson's files",
-        [*_BENSON, "*-times.txt", "*-node-labels.txt"],
-        _BENSON,
-        groups=_lazy("formats.benson:read_groups"),
-    ),
-    *(
-        Format(
-            name.lower(),
-            name,
-            [f"*.{name.lower()}"],
-            start=start,
-            graph=_lazy(f"formats.networks:read_{name.lower()}"),
-        )
-        for name, start in (
-            ("GraphML", r"(?s)\s*(<[?!].*)?<graphml"),
-            ("GEXF", r"(?s)\s*(<[?!].*)?<gexf"),
-            ("GML", r"((Creator|Version) .*\n)*\s*graph\s*\["),
-        )
-    ),
-    Format(
-        "mtx",
-        "Matrix Market",
-        ["*.mtx"],
-        start="%%?MatrixMarket",
-        graph=_lazy("formats.matrix_market:read_graph"),
-        groups=_lazy("formats.matrix_market:read_groups"),
-    ),
-    Format("hmetis", "hMETIS", ["*.hgr", "*.hmetis"], groups=_lazy("formats.hmetis:read_groups")),
-    Format("gmt", "GMT", ["*.gmt"], groups=_lazy("formats.gmt:read_groups")),
-    Format(
-        "parquet",
-        "Parquet",
-        ["*.parquet", "*.pq"],
-        start=r"PAR1\x15",
-        table=_lazy("tables.sources.parquet:read"),
-    ),
-    Format(
-        "xlsx",
-        "a workbook",
-        ["*.xls[xm]"],
-        table=_lazy("tables.sources.workbook:read"),
-        groups=_lazy("formats.lines:read_sheet"),
-    ),
-    Format(
-        "jsonl",
-        "JSON Lines",
-        ["*.jsonl", "*.ndjson"],
-        start=r'\s*(\{\s*".*\}\s*\n\s*\{|\[\s*[\[{]\s*["\d]|\[\s*".*\]\s*\n\s*\[)',
-        table=_lazy("tables.sources.json_lines:read"),
-        groups=_lazy("tables.sources.json_lines:read_groups"),
-    ),
-    Format(
-        "hif",
-        "HIF",
-        ["*.json", "*.hif"],
-        start=r'\s*\{\s*"[^"\n]*"\s*:',
-        groups=_lazy("formats.hif:read_groups"),
-    ),
-    Format(
-        "csv",
-        "text",
-        ["*"],
-        table=_lazy("tables.sources.delimited:read"),
-        groups=_lazy("formats.lines:read_groups"),
-    ),
+    _own("tables", "a folder of tables", "tables.reading", "graph", "", _TABLES),
+    _own("benson", "Benson's files", "benson", "groups", *_BENSON),
+    _own("graphml", "GraphML", "networks", "graph", "*.graphml", start=f"{_XML}graphml"),
+    _own("gexf", "GEXF", "networks", "gexf_graph", "*.gexf", start=f"{_XML}gexf"),
+    _own("gml", "GML", "networks", "gml_graph", "*.gml", start=_GML),
+    _own("mtx", "Matrix Market", "incidences", "graph groups", "*.mtx", start="%%?MatrixMarket"),
+    _own("hmetis", "hMETIS", "incidences", "hmetis_groups", "*.hgr *.hmetis"),
+    _own("gmt", "GMT", "incidences", "gmt_groups", "*.gmt"),
+    _own("parquet", "Parquet", "parquet", "table", "*.parquet *.pq", start=r"PAR1\x15"),
+    _own("xlsx", "a workbook", "workbook", "table groups", "*.xls[xm]"),
+    _own("jsonl", "JSON Lines", "json_lines", "table groups", "*.jsonl *.ndjson", start=_RECORDS),
+    _own("hif", "HIF", "hif", "groups", "*.json *.hif", start=_OBJECT),
+    _own("csv", "text", "lines", "table groups", "*"),
 ]
 """The first that fits is taken."""
 
@@ -175,17 +122,14 @@ def format_of(path: Path, request: ReadRequest, *readers: str) -> Format:
     """The format that `request` names, or else the first that fits. It has one of the readers."""
     with faults_of(path):
         start = "" if path.is_dir() else start_of(path, request.encoding)
-        if request.format and not request.layout:
-            fitting = [format for format in FORMATS if format.name == request.format.lower()]
+        names = [*(format.name for format in FORMATS), *LAYOUTS]
+        formats = f"The formats that are read are {', '.join(names)}"
+        if (given := request.format) and not request.layout:
+            if not (fitting := [format for format in FORMATS if format.name == given.lower()]):
+                raise ValueError(f"there is no format {given!r}{nearest(given, names)}. {formats}")
         else:
             fitting = [format for format in FORMATS if format.fits(path, start)]
             fitting = fitting if path.is_dir() else fitting[:1]
-        names = [*(format.name for format in FORMATS), *LAYOUTS]
-        formats = f"The formats that are read are {', '.join(names)}"
-        if request.format and not request.layout and not fitting:
-            raise ValueError(
-                f"there is no format {request.format!r}{nearest(request.format, names)}. {formats}"
-            )
         # These fit too much to be trusted before the formats that are known not to be read.
         is_loose = not fitting or fitting[0].name in ("csv", "jsonl", "hif", "tables")
         if is_loose and not request.format and (unread := unread_format(path, start)):

@@ -66,9 +66,8 @@ def weighted(key: Any, attributes: dict[str, Any], direction: int = 0) -> Record
     weight = attributes.get("weight")
     if not isinstance(weight, int | float | np.number):
         return Record(key, None, attributes, direction)
-    return Record(
-        key, float(weight), {k: v for k, v in attributes.items() if k != "weight"}, direction
-    )
+    others = {name: value for name, value in attributes.items() if name != "weight"}
+    return Record(key, float(weight), others, direction)
 
 
 def flat(record: Record) -> dict[str, Any]:
@@ -82,9 +81,7 @@ def to_records(hypergraph: NamedHypergraph) -> tuple[list[Record], list[Record],
     nodes, edges = h.incidence.hyperedge_index.cpu().numpy()
     keys = list(zip(h.node_ids[nodes].tolist(), h.edge_ids[edges].tolist(), strict=True))
     of_nodes = node_attributes(h, slice(0, len(h.node_ids)), h.features)
-    of_edges = [
-        {} if h.times is None else {"time": time} for time in _listed(h.times, len(h.edge_ids))
-    ]
+    of_edges = [{} if t is None else {"time": t} for t in _listed(h.times, len(h.edge_ids))]
     # A time that came from an attribute is still there, as it was written.
     of_edges = [given | h.edge_attributes.get(edge, {}) for edge, given in enumerate(of_edges)]
     of_nodes = [given | h.node_attributes.get(node, {}) for node, given in enumerate(of_nodes)]

@@ -38,20 +38,15 @@ def to_dhg(hypergraph: NamedHypergraph) -> Any:
     """
     import dhg
 
-    inc, node_weight, edge_weight = (
-        hypergraph.incidence,
-        hypergraph.node_weight,
-        hypergraph.edge_weight,
-    )
+    inc, edge_weight = hypergraph.incidence, hypergraph.edge_weight
     groups = [tuple(sorted(group)) for group in inc.to_groups()]
     seen: Counter[tuple[int, ...]] = Counter()
     by_repeat: dict[int, list[int]] = {}
     for edge, group in enumerate(groups):
         by_repeat.setdefault(seen[group], []).append(edge)
         seen[group] += 1
-    result = dhg.Hypergraph(
-        inc.num_nodes, v_weight=None if node_weight is None else node_weight.tolist()
-    )
+    node_weights = None if hypergraph.node_weight is None else hypergraph.node_weight.tolist()
+    result = dhg.Hypergraph(inc.num_nodes, v_weight=node_weights)
     for repeat, edges in by_repeat.items():
         weights = None if edge_weight is None else edge_weight[edges].tolist()
         name = f"repeat{repeat}" if repeat else "main"

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import torch
 
 from ...graph import Graph
 from ...graph.limits import MOST_TYPES
@@ -12,7 +11,7 @@ from ..dataset import Dataset
 from ..hypergraph import NamedHypergraph
 from ..options import ReadRequest
 from ..records import Record, flat, from_records, node_attributes, to_records, weighted
-from ._typed import by_node_type, by_relation
+from . import by_node_type, by_relation
 
 _SOURCE = "the networkx graph"
 _BOOKKEEPING = ("node_type", "bipartite", "id")
@@ -21,32 +20,23 @@ _BOOKKEEPING = ("node_type", "bipartite", "id")
 def read_graph(network: Any, options: ReadRequest) -> Dataset:
     """A node's `node_type` or `type` is its type, an edge's `relation` or `type` its relation, and
     the nodes' other attributes are read as a table's columns."""
-    from ..tables.attributes import attribute_table, read_attributes
-    from ..tables.edge_values import read_weights, usual_weights
+    from ..tables.building import attribute_table, read_attributes
+    from ..tables.edges import read_weights, usual_weights
     from ..tables.roles import for_nodes
 
     nodes = dict(network.nodes(data=True))
     chosen = {name for _, name in options.columns()}
     usual = (name for name in ("node_type", "type", "bipartite") if name not in chosen)
     key = next((name for name in usual if all(name in data for data in nodes.values())), None)
-    by_type: dict[str, list[Any]] = {}
+    by_type: dict[str, dict[Any, dict[str, Any]]] = {}
+    places = {}
     for node, data in nodes.items():
-        by_type.setdefault(str(data[key]) if key else "node", []).append(node)
+        records = by_type.setdefault(node_type := str(data[key]) if key else "node", {})
+        places[node], records[_id(node, data)] = (node_type, len(records)), _own(data, key)
     if not 0 < len(by_type) <= MOST_TYPES:
         raise ValueError(f"{_SOURCE} has {len(by_type)} types of node; expected 1 to {MOST_TYPES}")
-    places = {
-        node: (node_type, i)
-        for node_type, listed in by_type.items()
-        for i, node in enumerate(listed)
-    }
     tables = {
-        node_type: attribute_table(
-            _SOURCE,
-            [_id(node, nodes[node]) for node in listed],
-            [_own(nodes[n], key) for n in listed],
-            options,
-        )
-        for node_type, listed in by_type.items()
+        name: attribute_table(_SOURCE, r, [*r.values()], options) for name, r in by_type.items()
     }
     edges: dict[tuple[str, str, str], list[tuple[int, int, int]]] = {}
     given = list(network.edges(data=True))
@@ -56,10 +46,10 @@ def read_graph(network: Any, options: ReadRequest) -> Dataset:
         edges.setdefault((first, relation, second), []).append((i, j, place))
     columns = {relation: np.array(listed).T for relation, listed in edges.items()}
     table = attribute_table(_SOURCE, range(len(given)), [data for *_, data in given], options)
-    parts, about = read_attributes(tables, for_nodes(options, tables.values(), [table]), _SOURCE)
+    parts, about = read_attributes(tables, for_nodes(options, tables, [table]), _SOURCE)
     name = table.require(options.weight) if options.weight else usual_weights(table)
     if unused := sorted(table.columns.keys() - {"relation", "type", "id", name}):
-        options.notices.append(f"attributes of edges that are not used: {', '.join(unused[:12])}")
+        options.note(f"attributes of edges that are not used: {', '.join(unused[:12])}")
     if name:
         weights = read_weights(replace(table, request=replace(options, labelled=True)), name)
         none = 1 if name == "weight" else np.nan  # As networkx itself takes it.
@@ -109,15 +99,9 @@ def to_networkx(source: Graph | Dataset | NamedHypergraph) -> Any:
         nodes, hyperedges, incidences = to_records(source)
         network = networkx.MultiGraph()
         network.graph.update(source.metadata)
-        sides = {"node": (0, nodes), "hyperedge": (1, hyperedges)}
-        name_of = _add_nodes(
-            network,
-            [
-                (node_type, r.key, flat(r) | {"bipartite": side})
-                for node_type, (side, listed) in sides.items()
-                for r in listed
-            ],
-        )
+        listed = [("node", r.key, flat(r) | {"bipartite": 0}) for r in nodes]
+        listed += [("hyperedge", r.key, flat(r) | {"bipartite": 1}) for r in hyperedges]
+        name_of = _add_nodes(network, listed)
         for record in incidences:
             ends = name_of["node", record.key[0]], name_of["hyperedge", record.key[1]]
             data = flat(record) | ({"direction": record.direction} if record.direction else {})
@@ -125,39 +109,27 @@ def to_networkx(source: Graph | Dataset | NamedHypergraph) -> Any:
         return network
     graph = source.graph if isinstance(source, Dataset) else source
     network, listed = networkx.MultiDiGraph(), []
-    for node_type, rows, features in by_node_type(graph):
-        ids = graph.ids_of(torch.arange(rows.start, rows.stop)).tolist()
-        records = zip(ids, node_attributes(graph, rows, features), strict=True)
+    for node_type, rows, features, ids in by_node_type(graph):
+        records = zip(ids.tolist(), node_attributes(graph, rows, features), strict=True)
         listed += [(node_type, given, data) for given, data in records]
-    names = list(_add_nodes(network, listed).values())
+    names, index = list(_add_nodes(network, listed).values()), graph.edge_index
+    weights = np.full(index.shape[1], np.nan) if graph.edge_weight is None else graph.edge_weight
     for (_, relation, _), places in by_relation(graph):
-        weights = (
-            [np.nan] * len(places)
-            if graph.edge_weight is None
-            else graph.edge_weight[places].tolist()
-        )
-        extras = [{} if np.isnan(weight) else {"weight": weight} for weight in weights]
-        pairs = zip(*graph.edge_index[:, places].tolist(), extras, strict=True)
-        network.add_edges_from(
-            ((names[a], names[b], data) for a, b, data in pairs), relation=relation
-        )
+        for a, b, weight in zip(
+            *index[:, places].tolist(), weights[places.numpy()].tolist(), strict=True
+        ):
+            extras = {} if np.isnan(weight) else {"weight": weight}
+            network.add_edge(names[a], names[b], relation=relation, **extras)
     return network
 
 
 def _add_nodes(network: Any, nodes: list[tuple[str, Any, dict[str, Any]]]) -> dict[Any, Any]:
     """Gives each (type, id)'s name in the network."""
-    is_shared = len({given for _, given, _ in nodes}) < len(nodes)
-    names = {
-        (node_type, given): (node_type, given) if is_shared else given
-        for node_type, given, _ in nodes
-    }
-    network.add_nodes_from(
-        (
-            names[node_type, given],
-            data | {"node_type": node_type} | ({"id": given} if is_shared else {}),
-        )
-        for node_type, given, data in nodes
-    )
+    is_shared, names = len({given for _, given, _ in nodes}) < len(nodes), {}
+    for node_type, given, data in nodes:
+        names[node_type, given] = name = (node_type, given) if is_shared else given
+        data = data | {"node_type": node_type} | ({"id": given} if is_shared else {})
+        network.add_nodes_from([(name, data)])
     return names
 
 

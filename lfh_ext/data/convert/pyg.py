@@ -15,7 +15,7 @@ from ..dataset import Dataset
 from ..hypergraph import NamedHypergraph
 from ..label_types import labels_of_array
 from ..options import WEIGHT_NAMES, ReadRequest
-from ._typed import by_node_type, by_relation
+from . import by_node_type, by_relation
 
 _MASKS = ("train_mask", "val_mask", "test_mask")
 _READ = ("x", "y", "ids", "num_nodes", "class_names", "edge_index", "edge_type", "adj_t", "adj")
@@ -36,22 +36,17 @@ def read_graph(data: Any, options: ReadRequest) -> Dataset:
     indices = {key: index for key, (index, *_) in found.items()}
     parts = {}
     for name, store in nodes.items():
-        ends = (
-            index[side]
-            for key, index in indices.items()
-            for side in (0, 1)
-            if key[2 * side] == name
-        )
-        parts[name] = _features(store) if "x" in store else _count(store, list(ends))
+        ends = [index[i] for key, index in indices.items() for i in (0, 1) if key[2 * i] == name]
+        parts[name] = _features(store) if "x" in store else _count(store, ends)
     if empty := [name for name, part in parts.items() if not count_of(name, part)]:
-        options.notices.append(f"types without nodes are left out: {listed(empty)}")
+        options.note(f"types without nodes are left out: {listed(empty)}")
         nodes, parts = ({k: v for k, v in d.items() if k not in empty} for d in (nodes, parts))
         indices = {key: index for key, index in indices.items() if not {*key[::2]} & {*empty}}
     unused = {name for store in (*nodes.values(), *edges.values()) for name in store.keys()}  # noqa: SIM118
     for name in {options.time, options.weight} - {None, *unused}:
         raise ValueError(f"{source} has no attribute {name!r}, but {listed(sorted(unused))}")
     if unused := unused - {*_READ, *_MASKS, options.time, *(name for *_, name in found.values())}:
-        options.notices.append(f"attributes that are not used: {listed(sorted(unused))}")
+        options.note(f"attributes that are not used: {listed(sorted(unused))}")
     of_nodes: dict[str, Any] = {"labels": {}, "values": {}, "split": {}, "times": {}}
     for name, store in nodes.items():
         for part, given in _labels_and_split(store, options).items():
@@ -128,15 +123,13 @@ def to_pyg(source: Graph | Dataset | NamedHypergraph) -> Any:
         features = None if source.features is None else source.features.to_dense()
         _fill(data, source, slice(0, len(source.node_ids)), features, source.node_ids)
         data.edge_ids, data.incidence_weight = source.edge_ids, source.weight
-        data.update({name: getattr(source, name) for name in _OF_HYPEREDGES})
-        data.class_names = source.class_names
+        data.update({name: getattr(source, name) for name in (*_OF_HYPEREDGES, "class_names")})
         return data
     graph = source.graph if isinstance(source, Dataset) else source
     relations = dict(by_relation(graph))
     is_plain = len(graph.counts) == 1 and len(relations) <= 1
     data = Data() if is_plain else HeteroData()
-    for name, nodes, features in by_node_type(graph):
-        ids = graph.ids_of(torch.arange(nodes.start, nodes.stop))
+    for name, nodes, features, ids in by_node_type(graph):
         _fill(data if is_plain else data[name], graph, nodes, features, ids)
     starts = dict(zip(graph.node_counts, graph.starts, strict=False))
     for key, places in relations.items():
@@ -144,8 +137,7 @@ def to_pyg(source: Graph | Dataset | NamedHypergraph) -> Any:
         store.edge_index = graph.edge_index.cpu()[:, places] - torch.tensor(corner)
         if graph.edge_weight is not None and not graph.edge_weight[places].isnan().all():
             store.edge_weight = graph.edge_weight[places]
-    if graph.class_names:
-        data.class_names = graph.class_names
+    data.class_names = graph.class_names or None
     return data
 
 
@@ -191,7 +183,6 @@ def _labels_and_split(store: Any, options: ReadRequest) -> dict[str, Any]:
         found["split"] = NodeSplit(*(m.reshape(len(m), -1)[:, 0].nonzero()[:, 0] for m in masks))
     if "y" in store:
         y = torch.as_tensor(store["y"]).detach().cpu()
-        found |= labels_of_array(
-            y.double() if y.is_floating_point() else y, found.get("split"), options
-        )
+        y = y.double() if y.is_floating_point() else y
+        found |= labels_of_array(y, found.get("split"), options)
     return found

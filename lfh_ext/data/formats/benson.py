@@ -40,14 +40,14 @@ def read_groups(path: Path, request: ReadRequest) -> NamedHypergraph:
     for part in ("nverts", "simplices"):
         if part not in files:
             raise ValueError(f"{path} has no -{part}.txt file beside it")
-    _, sizes = _integers(files["nverts"], "the size of a group", least=1)
-    lines, members = _integers(files["simplices"], "a node id", least=1)
+    sizes = _integers(files["nverts"], "the size of a group")[2]
+    lines, _, members = _integers(files["simplices"], "a node id")
     if (total := sizes.sum(dtype=float)) != len(members):
         raise ValueError(
             f"{files['simplices']} has {len(members):,} ids, but the sizes in "
             f"{files['nverts'].name} add up to {total:,.0f}"
         )
-    times = _integers(files["times"], "a time")[1] if "times" in files else None
+    times = _integers(files["times"], "a time", None)[2] if "times" in files else None
     if times is not None and len(times) != len(sizes):
         raise ValueError(
             f"{files['times']} has {len(times):,} times, but {files['nverts'].name} has "
@@ -56,11 +56,11 @@ def read_groups(path: Path, request: ReadRequest) -> NamedHypergraph:
     used, nodes = _cells.sorted_codes(pa.array(members))
     ids = _cells.numpy_of(used)
     if "node-labels" in files and (labels := _labels(files["node-labels"], request)):
-        if (beyond := members > max(labels)).any():
-            raise ValueError(
-                f"{files['simplices']}: line {lines[beyond.argmax()]}: id {members[beyond][0]} is "
-                f"out of range; {files['node-labels'].name} ends at {max(labels)}"
+        with faults_of(files["simplices"]):
+            problem = (
+                f": id {{}} is out of range; {files['node-labels'].name} ends at {max(labels)}"
             )
+            _cells.refuse_lines(members > max(labels), lines, problem, members)
         names = list(map(labels.get, ids.tolist()))
         if all(names) and len(set(names)) == len(names):
             ids = np.array(names, object)
@@ -69,7 +69,7 @@ def read_groups(path: Path, request: ReadRequest) -> NamedHypergraph:
     return NamedHypergraph(incidence, ids, groups + 1, times)
 
 
-def read_labelled(path: Path, request: ReadRequest) -> NamedHypergraph:
+def read_labelled_groups(path: Path, request: ReadRequest) -> NamedHypergraph:
     """hyperedges-NAME.txt lists node ids from 1. Line i of node-labels-NAME.txt has the classes of
     node i, which are lines of label-names-NAME.txt; and line i of node-names-NAME.txt its name."""
     folder = path if path.is_dir() else path.parent
@@ -77,9 +77,8 @@ def read_labelled(path: Path, request: ReadRequest) -> NamedHypergraph:
     found = [*folder.glob(f"hyperedges{glob.escape(name[1]) if name else '*'}.txt*")]
     found = found if found or path.is_dir() or name else [path]
     if len(found) != 1:
-        raise ValueError(
-            f"expected one hyperedges-NAME.txt, and found {len(found)}; give that file"
-        )
+        expected = "expected one hyperedges-NAME.txt"
+        raise ValueError(f"{expected}, and found {len(found)}; give that file")
 
     def beside(part: str) -> Path | None:
         file = found[0].with_name(found[0].name.replace("hyperedges", part, 1))
@@ -89,65 +88,49 @@ def read_labelled(path: Path, request: ReadRequest) -> NamedHypergraph:
         if (file := beside(part)) is None:
             return []
         with faults_of(file):
-            return [
-                line.strip()
-                for line in read_text(file, request.encoding).decode().rstrip().split("\n")
-            ]
+            text = read_text(file, request.encoding).decode()
+        return [line.strip() for line in text.rstrip().split("\n")]
 
-    count, groups, members = _integer_lists(found[0], "a node id")
-    nodes, changes = int(members.max()) + 1, {}
+    numbers, groups, members = _integers(found[0], "a node id", several=True)
+    count, nodes, changes = len(numbers), int(members.max()), {}
     check_limit(nodes, "nodes", MOST_UNLISTED_NODES)
     if file := beside("node-labels"):
-        lines, owners, classes = _integer_lists(file, "a class")
-        if lines < nodes:
+        numbers, owners, classes = _integers(file, "a class", several=True)
+        if (lines := len(numbers)) < nodes:
             raise ValueError(f"{file.name} has {lines:,} lines, but there is a node {nodes:,}")
-        check_limit(int(classes.max()) + 1, "classes", MOST_CLASSES, file.name)
-        names = names_in("label-names") or [*map(str, range(1, classes.max() + 2))]
-        if classes.max() >= len(names):
-            raise ValueError(f"{file.name} has the class {classes.max() + 1}, which has no name")
-        labels = torch.from_numpy(class_matrix(owners, classes, lines, len(names)))
+        check_limit(last := int(classes.max()), "classes", MOST_CLASSES, file.name)
+        names = names_in("label-names") or [*map(str, range(1, last + 1))]
+        if last > len(names):
+            raise ValueError(f"{file.name} has the class {last}, which has no name")
+        labels = torch.from_numpy(class_matrix(owners, classes - 1, lines, len(names)))
         nodes, changes = lines, {"labels": labels, "class_names": tuple(names)}
     names = names_in("node-names")
-    ids = (
-        np.array(names, object)
-        if len(set(names) - {""}) == len(names) == nodes
-        else 1 + np.arange(nodes)
-    )
+    are_distinct = len(set(names) - {""}) == len(names) == nodes
+    ids = np.array(names, object) if are_distinct else 1 + np.arange(nodes)
     if beside("hyperedge-labels"):
-        request.notices.append("the labels of the hyperedges are not used")
-    incidence = memberships(members, groups, nodes, count)
+        request.note("the labels of the hyperedges are not used")
+    incidence = memberships(members - 1, groups, nodes, count)
     return NamedHypergraph(incidence, ids, 1 + np.arange(count), **changes)  # type: ignore[arg-type]
 
 
-def _integer_lists(path: Path, what: str) -> tuple[int, np.ndarray, np.ndarray]:
-    """The count of lines, and each number less one after its line's place."""
+def _integers(
+    path: Path, what: str, least: int | None = 1, several: bool = False
+) -> tuple[np.ndarray, ...]:
+    """The numbers of the lines that are not blank; each value's place among those; and the values,
+    of which a line has one or `several`."""
     with faults_of(path):
         numbers, lines = _cells.lines_of(read_text(path))
-        rows, cells = _cells.split_cells(lines, [",", "\t", " "])
+        rows, cells = (
+            _cells.split_cells(lines, ",\t ") if several else (np.arange(len(lines)), lines)
+        )
         if not len(cells):
             raise ValueError("it is empty")
-        values = _cells.whole_numbers(cells, numbers[rows], f'{what}, or `format="lines"`')
-        if (low := values < 1).any():
-            raise ValueError(
-                f"line {numbers[rows[low][0]]}: {values[low][0]} is out of range; "
-                f"{what} is 1 or more"
-            )
-        return len(lines), rows, values - 1
-
-
-def _integers(path: Path, what: str, least: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """One a line, after the numbers of their lines."""
-    with faults_of(path):
-        numbers, lines = _cells.lines_of(read_text(path))
-        if not len(lines):
-            raise ValueError("it is empty")
-        values = _cells.whole_numbers(lines, numbers, what)
-        if least is not None and (low := values < least).any():
-            raise ValueError(
-                f"line {numbers[low.argmax()]}: {values[low][0]} is out of range; "
-                f"{what} is {least} or more"
-            )
-        return numbers, values
+        advice = f"; expected {what}" + ', or `format="lines"`' * several
+        values = _cells.numbers_in(cells, numbers[rows], advice=advice)
+        if least is not None:
+            problem = f": {{}} is out of range; {what} is {least} or more"
+            _cells.refuse_lines(values < least, numbers[rows], problem, values)
+        return numbers, rows, values
 
 
 def _labels(path: Path, request: ReadRequest) -> dict[int, str]:

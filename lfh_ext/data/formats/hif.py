@@ -22,9 +22,10 @@ class _Item(msgspec.Struct, forbid_unknown_fields=True, kw_only=True, gc=False):
     weight: float | UnsetType = UNSET
     attrs: dict[str, Any] | UnsetType = UNSET
 
-    def record(self, key: Any, direction: int = 0) -> Record:
-        weight = None if self.weight is UNSET else self.weight
-        return Record(key, weight, self.attrs or None, direction)
+    def record(self, *ids: Any, direction: Any = UNSET) -> Record:
+        key = tuple(int(given) if isinstance(given, float) else given for given in ids)
+        weight, side = None if self.weight is UNSET else self.weight, _DIRECTIONS[direction]
+        return Record(key if len(key) > 1 else key[0], weight, self.attrs or None, side)
 
 
 class _Node(_Item):
@@ -41,10 +42,8 @@ class _Incidence(_Item):
     direction: Literal["head", "tail"] | UnsetType = UNSET
 
 
-class _Document(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
-    network_type: Literal["undirected", "directed", "asc"] | UnsetType = msgspec.field(
-        default=UNSET, name="network-type"
-    )
+class _Document(msgspec.Struct, forbid_unknown_fields=True, kw_only=True, rename="kebab"):
+    network_type: Literal["undirected", "directed", "asc"] | UnsetType = UNSET
     metadata: dict[str, Any] = {}
     nodes: list[_Node] = []
     edges: list[_Edge] = []
@@ -67,12 +66,9 @@ def read_hif(path: Location, encoding: str | None = None) -> NamedHypergraph:
         except (msgspec.DecodeError, RecursionError) as error:
             raise ValueError(f"it is not valid HIF: {error}") from None
         return from_records(
-            [node.record(_whole(node.node)) for node in document.nodes],
-            [edge.record(_whole(edge.edge)) for edge in document.edges],
-            [
-                item.record((_whole(item.node), _whole(item.edge)), _DIRECTIONS[item.direction])
-                for item in document.incidences
-            ],
+            [node.record(node.node) for node in document.nodes],
+            [edge.record(edge.edge) for edge in document.edges],
+            [i.record(i.node, i.edge, direction=i.direction) for i in document.incidences],
             network_type=document.network_type or None,
             metadata=document.metadata,
         )
@@ -81,9 +77,8 @@ def read_hif(path: Location, encoding: str | None = None) -> NamedHypergraph:
 def read_groups(path: Path, request: ReadRequest) -> NamedHypergraph | dict[str, list[Any]]:
     """HIF, or a plain object that has a list of names for each group."""
     with suppress(msgspec.DecodeError, RecursionError):
-        groups = msgspec.json.decode(
-            read_text(path, request.encoding), type=dict[str, list[str | int]]
-        )
+        content = read_text(path, request.encoding)
+        groups = msgspec.json.decode(content, type=dict[str, list[str | int]])
         if any(groups.values()) and "incidences" not in groups:
             request.details[-1] = "JSON, a list for each group"
             return groups
@@ -112,10 +107,6 @@ def write_hif(hypergraph: NamedHypergraph, path: Location) -> None:
     content = msgspec.json.encode(document, enc_hook=_plain)
     with atomic_file(path) as staged:
         staged.write_bytes(content + b"\n")
-
-
-def _whole(given: Any) -> str | int:
-    return int(given) if isinstance(given, float) else given
 
 
 def _id(given: Any) -> str | int:

@@ -1,4 +1,4 @@
-"""Reads groups from text or a sheet: a table if it has a header, and else one group a row."""
+"""Reads text. Its groups are a table if it has a header, and else one group a row."""
 
 import csv
 from dataclasses import replace
@@ -14,7 +14,7 @@ from ..hypergraph import NamedHypergraph
 from ..options import ReadRequest
 from ..tables.groups.baskets import CellRows, header_place, read_rows
 from ..tables.groups.columns import COLUMN_NAMES, names_members
-from ..tables.sources import delimited, read_table
+from ..tables.sources import delimited
 from ..tables.table import Table
 
 SEPARATORS = ("\t", ";", "|", ",")
@@ -23,14 +23,15 @@ _LINES_SAMPLED = 10_000
 _NAMED = r'^[^:,;|\t"]+:\s'
 
 
+def read_table(path: Path, request: ReadRequest) -> Table:
+    return delimited.parse(read_text(path, request.encoding), str(path), request)
+
+
 def read_groups(path: Path, request: ReadRequest) -> NamedHypergraph | Table:
     content = read_text(path, request.encoding)
-    is_table = request.layout == "table" or (
-        request.layout is None
-        and request.header is not False
-        and names_members(delimited.best_layout(content, COLUMN_NAMES).names)
-    )
-    if is_table:
+    is_free = request.layout is None and request.header is not False
+    names = delimited.best_layout(content, COLUMN_NAMES).names if is_free else ()
+    if request.layout == "table" or names_members(names):
         return delimited.parse(content, str(path), replace(request, wanted=COLUMN_NAMES))
     numbers, lines = listed_lines(content)
     if _cells.matches(lines[:_LINES_SAMPLED], _cells.BRACKETED).mean() > 0.9:
@@ -38,25 +39,17 @@ def read_groups(path: Path, request: ReadRequest) -> NamedHypergraph | Table:
         lists = _cells.as_lists(pc.utf8_trim_whitespace(lines), [_cells.BRACKETS])
         return read_rows(CellRows(numbers, lists), replace(request, format="lines"))
     if not request.layout and _cells.matches(lines[:_LINES_SAMPLED], _NAMED).all():
-        request.notices.append('the name before each colon is not used; `format="lines"` keeps it')
+        request.note('the name before each colon is not used; `format="lines"` keeps it')
         lines = pc.replace_substring_regex(lines, _NAMED, "")
     separator = request.separators().get(None) or _separator(numbers, lines)
     rows = split_lines(numbers, lines, separator)
-    if rows.widest(_LINES_SAMPLED) > 1:
+    if pc.max(rows.lists[:_LINES_SAMPLED].value_lengths()).as_py() > 1:
         request.details.append(delimited.separated_by(separator))
     is_csv = path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv"))
-    return _with_or_without_header(rows, str(path), request, is_csv and not request.separator)
+    return with_or_without_header(rows, str(path), request, is_csv and not request.separator)
 
 
-def read_sheet(path: Path, request: ReadRequest) -> NamedHypergraph | Table:
-    table = read_table(path, replace(request, wanted=COLUMN_NAMES, notices=[]))
-    if request.layout == "table" or (not request.layout and names_members(table.columns)):
-        return read_table(path, replace(request, wanted=COLUMN_NAMES))
-    table = read_table(path, replace(request, header=False))
-    return _with_or_without_header(CellRows.of(table), str(path), request, True)
-
-
-def _with_or_without_header(
+def with_or_without_header(
     rows: CellRows, source: str, request: ReadRequest, is_spreadsheet: bool
 ) -> NamedHypergraph | Table:
     place, names_columns = header_place(rows, request, is_spreadsheet)
@@ -65,7 +58,7 @@ def _with_or_without_header(
         return rows.as_table(place, source, replace(request, separator=None))
     if place >= 0 and not request.header:
         first = listed(rows.sample()[place], 3)
-        request.notices.append(f"{first} is taken for a heading; `header=False` makes it a group")
+        request.note(f"{first} is taken for a heading; `header=False` makes it a group")
     return read_rows(rows.after(place), request)
 
 

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,18 +10,6 @@ import networkx
 
 from .._input import read_bytes
 from ..options import ReadRequest
-
-
-def read_graphml(path: Path, request: ReadRequest) -> Any:
-    return _read(path, "GraphML", networkx.read_graphml)
-
-
-def read_gexf(path: Path, request: ReadRequest) -> Any:
-    return _read(path, "GEXF", networkx.read_gexf)
-
-
-def read_gml(path: Path, request: ReadRequest) -> Any:
-    return _read(path, "GML", _parse_gml)
 
 
 def _parse_gml(stream: io.BytesIO) -> Any:
@@ -34,12 +23,11 @@ def _parse_gml(stream: io.BytesIO) -> Any:
     return networkx.relabel_nodes(network, names)
 
 
-def _read(path: Path, title: str, read: Callable[[io.BytesIO], Any]) -> Any:
+def _read(title: str, read: Callable[[io.BytesIO], Any], path: Path, request: ReadRequest) -> Any:
     content = read_bytes(path)
     if b"<hyperedge" in content:
-        raise ValueError(
-            "it has GraphML's hyperedges, which networkx does not read; save it as HIF"
-        )
+        way = "which networkx does not read; save it as HIF"
+        raise ValueError(f"it has GraphML's hyperedges, {way}")
     try:
         network = read(io.BytesIO(content))
     except Exception as error:  # networkx raises whatever a damaged file leads it to.
@@ -48,3 +36,8 @@ def _read(path: Path, title: str, read: Callable[[io.BytesIO], Any]) -> Any:
         for name in ("viz", "graphics"):  # How it was drawn.
             attributes.pop(name, None)
     return network
+
+
+read_graph = partial(_read, "GraphML", networkx.read_graphml)
+read_gexf_graph = partial(_read, "GEXF", networkx.read_gexf)
+read_gml_graph = partial(_read, "GML", _parse_gml)

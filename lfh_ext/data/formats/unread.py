@@ -4,20 +4,18 @@ import re
 from fnmatch import fnmatch
 from pathlib import Path
 
+from .._input import suffix_of
+
 _AS_CSV = "save it as .csv or .xlsx"
 _BY_LIBRARY = "load it with its library, and pass the DataFrame or the graph"
+_PICKLE, _HYPERGRAPHX = r"\x80[\x02-\x05]", r'(?s)\s*\[\s*\{.{0,200}"hypergraph_(type|meta)'
 
 # What it is, the way out, its suffixes, and a pattern for its first bytes (as Latin-1).
 _FILES = (
     ("a spreadsheet of another kind", _AS_CSV, "xls xlsb ods numbers", r"\xd0\xcf\x11\xe0"),
     ("compressed", "unpack it first", "tar tgz bz2 xz zst 7z rar", r"BZh\d1AY|\xfd7zXZ|\x1f\x8b"),
     ("a zip or a workbook", "name it .zip, .npz or .xlsx", "", r"PK\x03\x04"),
-    (
-        "a pickle, which could run code",
-        _BY_LIBRARY,
-        "pkl pickle pt pth gpickle",
-        r"\x80[\x02-\x05]",
-    ),
+    ("a pickle, which could run code", _BY_LIBRARY, "pkl pickle pt pth gpickle", _PICKLE),
     ("one NumPy array", "give the folder of arrays", "npy", r"\x93NUMPY"),
     ("an SQLite database", "export its tables to a folder of CSV", "sqlite db", r"SQLite format"),
     ("an SQL dump", "export its tables to a folder of CSV", "sql", r"(?is).*\nINSERT INTO "),
@@ -40,12 +38,7 @@ _FILES = (
     ("LIBSVM's format", _BY_LIBRARY, "svm libsvm", r"[-+]?[\d.,]+( +\d+:[-\d.e]+){2}"),
     ("SPMF's sequences", "save one group a line", "", r"[\d ]+ -1 ([\d ]+ -1 )*-2\s"),
     ("BibTeX or RIS", _AS_CSV, "bib ris", r"\s*(@[A-Za-z]+\{|TY  - )"),
-    (
-        "hypergraphx's JSON",
-        "save it as HIF",
-        "hgx",
-        r'(?s)\s*\[\s*\{.{0,200}"hypergraph_(type|meta)',
-    ),
+    ("hypergraphx's JSON", "save it as HIF", "hgx", _HYPERGRAPHX),
     ("XGI's older JSON", "pass xgi.read_json(path)", "", r'\s*\{\s*"(hypergraph-data|edge-dict)"'),
     ("networkx's node-link JSON", _BY_LIBRARY, "", r'\s*\{\s*"(directed|multigraph|links)"\s*:'),
 )
@@ -63,7 +56,7 @@ def unread_format(path: Path, start: str) -> str | None:
         names = [file.name for place in (path, path / "raw") for file in place.glob("*")]
         found = (t for t, pattern in _FOLDERS.items() if any(fnmatch(n, pattern) for n in names))
         return next((f"{title}; {_BY_LIBRARY}" for title in found), None)
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix[1:]
+    suffix = suffix_of(path)[1:]
     by_start = [entry for entry in _FILES if entry[3] and re.match(entry[3], start)]
     by_name = [entry for entry in _FILES if suffix in entry[2].split()]
     return next((f"{title}; {way}" for title, way, *_ in by_name + by_start), None)

@@ -16,20 +16,16 @@ from .._input import LOG, faults_of, nearest
 from .converted import SOURCES, counts_of
 
 GRAPHS = {
-    "acm": (
-        "7455a10368ccf38fde31e2ca8a49ae05fa2c7246aa16124aa5b9ba8a9624ba7b",
-        ("paper", "author", "subject"),
-    ),
-    "dblp": (
-        "77574f7052f6cc7e6ea4ba940bcdd9c887cc3bc7d5fb1934a7e5f2720bbdb99b",
-        ("paper", "author", "conference"),
-    ),
-    "imdb": (
-        "87d30c985010906bd54efb151f44834240af3d8c2dc86517b9343870216c81bd",
-        ("movie", "director", "actor"),
-    ),
+    "acm": "7455a10368ccf38fde31e2ca8a49ae05fa2c7246aa16124aa5b9ba8a9624ba7b",
+    "dblp": "77574f7052f6cc7e6ea4ba940bcdd9c887cc3bc7d5fb1934a7e5f2720bbdb99b",
+    "imdb": "87d30c985010906bd54efb151f44834240af3d8c2dc86517b9343870216c81bd",
 }
-"""The GTN versions: each archive's checksum, and its central type and then the two others."""
+"""The GTN versions: each archive's checksum."""
+_TYPE_NAMES = {
+    GRAPHS["acm"]: ("paper", "author", "subject"),
+    GRAPHS["dblp"]: ("paper", "author", "conference"),
+    GRAPHS["imdb"]: ("movie", "director", "actor"),
+}
 LOGS = {
     "email-Enron": {
         "node-labels": "b2522a71b88a5c08aa0d8cec184b76cb8d3123789a5ae82b8e48e18d2b2e5ade",
@@ -84,7 +80,7 @@ def located(path: Path, names: Collection[str]) -> Path:
     if benson := sorted(path.parent.glob(f"{glob.escape(path.name)}-nverts.txt*")):
         return benson[0]
     if name in GRAPHS:
-        return _fetch(f"gtn-{name}.zip", GRAPHS[name][0], _GRAPH_URL)
+        return _fetch(f"gtn-{name}.zip", GRAPHS[name], _GRAPH_URL)
     if name in SOURCES:
         return _converted(name)
     if name in LOGS:
@@ -98,7 +94,7 @@ def located(path: Path, names: Collection[str]) -> Path:
 
 
 def type_names_of(archive: Path) -> tuple[str, ...]:
-    return dict(GRAPHS.values()).get(_checksum(archive), ("centre", "first", "second"))
+    return _TYPE_NAMES.get(_checksum(archive), ("centre", "first", "second"))
 
 
 def _key(name: str) -> str:
@@ -118,14 +114,11 @@ def _converted(name: str) -> Path:
         try:
             arrays = source.convert(*files)
         except (KeyError, IndexError, TypeError, AttributeError) as error:
-            raise ValueError(
-                f"it does not hold the expected files ({error!r}); delete it"
-            ) from None
+            problem = f"it does not hold the expected files ({error!r})"
+            raise ValueError(f"{problem}; delete it") from None
         if (counts := counts_of(arrays)) != source.counts:
-            raise ValueError(
-                f"it has {counts} nodes, features, classes and links, not {source.counts}; "
-                "delete it"
-            )
+            problem = f"it has {counts} nodes, features, classes and links, not {source.counts}"
+            raise ValueError(f"{problem}; delete it")
     with atomic_file(target) as staged:
         np.savez_compressed(staged, **arrays)
     return target

@@ -9,6 +9,7 @@ import scipy.sparse
 
 from ...graph import UNLABELLED
 from ..formats import pickles
+from ..formats.npz import sparse_arrays, star_arrays
 from ..hypergraph import distinct_pairs
 
 Arrays = dict[str, Any]
@@ -38,15 +39,12 @@ def counts_of(arrays: Arrays) -> tuple[int, ...]:
 def _hypergraph(features: Any, labels: Any, nodes: np.ndarray, edges: np.ndarray) -> Arrays:
     edges = np.unique(edges, return_inverse=True)[1]
     index = distinct_pairs(edges, nodes, (edges.max() + 1, features.shape[0]))[::-1]
-    return _csr(features) | {
-        "y": np.unique(labels, return_inverse=True)[1],
-        "hyperedge_index": index,
-    }
+    y = np.unique(labels, return_inverse=True)[1]
+    return _csr(features) | {"y": y, "hyperedge_index": index}
 
 
 def _csr(features: Any) -> Arrays:
-    matrix = scipy.sparse.csr_array(features, dtype=np.float32)
-    return {f"x_{p}": np.array(getattr(matrix, p)) for p in ("data", "indices", "indptr", "shape")}
+    return sparse_arrays(scipy.sparse.csr_array(features, dtype=np.float32))
 
 
 def _hypergcn(features: Path, labels: Path, groups: Path, split: Path | None = None) -> Arrays:
@@ -58,9 +56,8 @@ def _hypergcn(features: Path, labels: Path, groups: Path, split: Path | None = N
         kept, nodes = np.unique(nodes, return_inverse=True)
         return _hypergraph(scipy.sparse.csr_array(x)[kept], np.array(y)[kept], nodes, edges)
     parts = pickles.load(split.read_bytes())
-    return _hypergraph(x, y, nodes, edges) | {
-        f"{n}_idx": np.array(parts[n]) for n in ("train", "test")
-    }
+    stored = {f"{name}_idx": np.array(parts[name]) for name in ("train", "test")}
+    return _hypergraph(x, y, nodes, edges) | stored
 
 
 def _legcn(content: Path, pairs: Path) -> Arrays:
@@ -80,34 +77,20 @@ def _house(members: Path) -> Arrays:
     _, firsts, nodes = np.unique(seats["new_id"], return_index=True, return_inverse=True)
     labels = np.unique(seats["party"].to_numpy()[firsts], return_inverse=True)[1]
     features = np.random.default_rng(0).normal(np.eye(100)[labels])
-    return _hypergraph(
-        features, labels, nodes, seats.groupby(["session", "committee"]).ngroup().to_numpy()
-    )
+    committees = seats.groupby(["session", "committee"]).ngroup().to_numpy()
+    return _hypergraph(features, labels, nodes, committees)
 
 
 def _heco(labels: Path, authors: Path, references: Path, *split: Path) -> Arrays:
     y, pairs = np.load(labels), [np.loadtxt(path, np.int64).T for path in (authors, references)]
     counts = [len(y), *(int(part[1].max()) + 1 for part in pairs)]
-    edges = [
-        part + np.array([[0], [start]])
-        for part, start in zip(pairs, np.cumsum(counts), strict=False)
-    ]
-    edges = [way for part in edges for way in (part, part[::-1])]
+    pairs[0][1] += counts[0]
+    pairs[1][1] += counts[0] + counts[1]
     parts = zip(("train", "val", "test"), split, strict=True)
-    return (
-        _csr((sum(counts), 0))
-        | {f"{name}_idx": np.load(path) for name, path in parts}
-        | {
-            "y": np.r_[y, np.full(sum(counts[1:]), UNLABELLED)],
-            "node_type": np.arange(3).repeat(counts),
-            "node_type_names": np.array(["paper", "author", "reference"]),
-            "edge_index": np.hstack(edges),
-            "edge_type": np.arange(4).repeat([part.shape[1] for part in edges]),
-            "edge_type_names": np.array(
-                ["paper-author", "author-paper", "paper-reference", "reference-paper"]
-            ),
-        }
-    )
+    types = np.arange(3).repeat(counts)
+    arrays = star_arrays(["paper", "author", "reference"], [w for p in pairs for w in (p, p[::-1])])
+    arrays |= {"y": np.r_[y, np.full(sum(counts[1:]), UNLABELLED)], "node_type": types}
+    return arrays | _csr((sum(counts), 0)) | {f"{name}_idx": np.load(file) for name, file in parts}
 
 
 _HYPERGCN, _LEGCN = "malllabiisc/HyperGCN/blob/de04938/data", "ycq091044/LEGCN/blob/d03f474/data"

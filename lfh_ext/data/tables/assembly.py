@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise, product
+from itertools import accumulate, pairwise, product
 from typing import Any
 
 import numpy as np
@@ -43,11 +43,8 @@ class Assembly:
         cls, graph: Graph, widths: Mapping[str, int], relations: Sequence[EdgeKey]
     ) -> "Assembly":
         """Takes apart a graph that `graph()` made."""
-        if (
-            graph.ids is None
-            or graph.edge_type is None
-            or graph.features.shape[1] != sum(widths.values())
-        ):
+        is_as_wide = graph.features.shape[1] == sum(widths.values())
+        if graph.ids is None or graph.edge_type is None or not is_as_wide:
             raise ValueError("the graph is not the one that this table encoding was made for")
         matrix, parts, left = blocks.as_matrix(graph.features), cls(adds_weights=False), 0
         for name, (first, end) in zip(graph.node_counts, pairwise(graph.starts), strict=True):
@@ -57,13 +54,11 @@ class Assembly:
                 left += widths[name]
         starts = dict(zip(graph.node_counts, graph.starts, strict=False))
         index, edge_types = graph.edge_index.cpu().numpy(), graph.edge_type.cpu().numpy()
-        for number, (source, name, target) in enumerate(relations):
-            corner = [[starts[source]], [starts[target]]]
-            parts.edges[source, name, target] = index[:, edge_types == number] - corner
+        for number, key in enumerate(relations):
+            corner, is_own = [[starts[key[0]]], [starts[key[2]]]], edge_types == number
+            parts.edges[key] = index[:, is_own] - corner
             if graph.edge_weight is not None:
-                parts.weights[source, name, target] = graph.edge_weight.cpu().numpy()[
-                    edge_types == number
-                ]
+                parts.weights[key] = graph.edge_weight.cpu().numpy()[is_own]
         return parts
 
     def find(self, node_type: str, ids: pa.Array) -> np.ndarray:
@@ -106,9 +101,8 @@ class Assembly:
         old = self.features.get(node_type)
         rows = np.arange(len(self.ids[node_type]))
         rows[numbers] = np.arange(len(numbers)) + (0 if old is None else old.shape[0])
-        self.features[node_type] = (features if old is None else vstack([old, features], "csr"))[
-            rows
-        ]
+        stacked = features if old is None else vstack([old, features], "csr")
+        self.features[node_type] = stacked[rows]
 
     def unlink(self, relation: EdgeKey, sources: np.ndarray) -> None:
         if relation in self.edges:
@@ -125,12 +119,9 @@ class Assembly:
         weights: np.ndarray | None = None,
     ) -> None:
         """A repeated edge is one, with the sum of its weights."""
-        old, shape = (
-            self.edges.get(relation),
-            (len(self.ids[relation[0]]), len(self.ids[relation[2]])),
-        )
+        old, shape = self.edges.get(relation), [len(self.ids[end]) for end in relation[::2]]
         ends = (sources, targets) if old is None else np.hstack([old, [sources, targets]])
-        self.edges[relation] = distinct_pairs(ends[0], ends[1], shape)
+        self.edges[relation] = distinct_pairs(ends[0], ends[1], (shape[0], shape[1]))
         if weights is None and relation not in self.weights:
             return
         merged = np.full(self.edges[relation].shape[1], np.nan)
@@ -167,9 +158,7 @@ class Assembly:
 
     @property
     def starts(self) -> dict[str, int]:
-        return dict(
-            zip(self.ids, np.cumsum([0, *map(len, self.ids.values())]).tolist(), strict=False)
-        )
+        return dict(zip(self.ids, accumulate(map(len, self.ids.values()), initial=0), strict=False))
 
     def graph(self, **others: Any) -> Graph:
         for name, known in self.features.items():

@@ -9,7 +9,7 @@ import pyarrow as pa
 from .. import _cells
 from .assembly import Assembly
 from .columns.dates import holds_dates
-from .columns.numeric import holds_numbers, spread
+from .columns.numeric import are_like, holds_numbers
 from .edges import NODE, AddedEdges, Ends, add_edges, end_side, found_ends, named_ends
 from .table import Table, column_key
 
@@ -38,7 +38,7 @@ class EdgeList:
 
     def add(self, table: Table, parts: Assembly) -> AddedEdges:
         source, target = (table.find(end) or table.require(end) for end in self.ends)
-        weight = self.weight and table.find(self.weight)
+        weight = table.find(self.weight)
         return add_edges(self.relation, table, parts, (), (source, target), self.types, weight)
 
 
@@ -47,12 +47,12 @@ def edge_list_ends(table: Table) -> Ends | None:
     request, names = table.request, list(table.columns)
     if request.source is not None or request.target is not None:
         if request.source is None or request.target is None:
-            raise ValueError(f"{table.source}: `source=` and `target=` go together")
+            raise table.error("`source=` and `target=` go together")
         return table.require(str(request.source)), table.require(str(request.target))
     if request.layout == "edges":
         return named_ends(table) or _triple(table) or found_ends(table, Assembly(), ())
-    are_nodes = any(role not in ("ignore", "only", "split") for role, _ in request.columns())
-    if request.layout or are_nodes or len(names) < 2 or (request.labelled and table.find("label")):
+    are_nodes = request.roles_of_nodes() or (request.labelled and table.find("label"))
+    if request.layout or are_nodes or len(names) < 2:
         return None
     if ends := named_ends(table):
         return ends if all(_holds_ids(table, name) for name in ends) else None
@@ -85,9 +85,8 @@ def _ends_by_names(table: Table) -> Ends | None:
     if table.request.labelled:
         return None
     describe_edges = all(map(_OF_EDGES.fullmatch, others))
-    if (describe_edges and first in users and second in items) or (
-        overlap > 0.5 and not are_numbers
-    ):
+    is_log = describe_edges and first in users and second in items
+    if is_log or (overlap > 0.5 and not are_numbers):
         return ends
     are_keys = describe_edges or first in users or all(keys[end].endswith("id") for end in ends)
     return ends if are_keys and _do_repeat(table, ends) else None
@@ -96,9 +95,8 @@ def _ends_by_names(table: Table) -> Ends | None:
 def end_types(table: Table, ends: Ends) -> tuple[str, str]:
     """One type of node for both ends, or a type for each that is called after its column."""
     request, one, (source, target) = table.request, (NODE, NODE), ends
-    if request.layout == "edges":
-        return one
-    if table.has_header and (are_alike(ends) or source == table.find("source")):
+    is_named = table.has_header and (are_alike(ends) or source == table.find("source"))
+    if request.layout == "edges" or is_named:
         return one
     are_numbers, overlap = holds_numbers(table, source), _overlap(table, ends)
     if request.source is not None:
@@ -112,8 +110,8 @@ def end_types(table: Table, ends: Ends) -> tuple[str, str]:
         return ends  # The numbers of users and of items merely coincide.
     elif not are_numbers:
         return one
-    raise ValueError(
-        f"{table.source}: columns {source!r} and {target!r} may number the same nodes, or two "
+    raise table.error(
+        f"columns {source!r} and {target!r} may number the same nodes, or two "
         'types such as users and items; give `format="edges"` for the same, or '
         f'`source={source!r}` and `target={target!r}` for two types; `format="table"` makes each '
         "row a node"
@@ -133,10 +131,9 @@ def _is_plain(name: str) -> bool:
 
 
 def _holds_ids(table: Table, name: str) -> bool:
-    cells = spread(table.text(name))
     if pa.types.is_nested(table.columns[name].type) or holds_dates(table, name):
         return False
-    is_odd = _cells.matches(cells, r"^$|^-?\d*[.,]\d*[1-9]\d*$|^\d?\d:\d\d|^(\S+\s+){8}")
+    is_odd = are_like(table, name, r"^$|^-?\d*[.,]\d*[1-9]\d*$|^\d?\d:\d\d|^(\S+\s+){8}")
     return bool(is_odd.mean() < 0.5)
 
 

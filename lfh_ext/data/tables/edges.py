@@ -1,19 +1,21 @@
 """Puts a table whose rows are edges into a graph."""
 
 import re
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import torch
 
-from ...graph.limits import MOST_RELATIONS, MOST_TYPES, check_limit
+from ...graph.limits import MOST_RELATIONS, check_limit
 from .. import _cells
 from .._input import counted, listed
+from ..options import WEIGHT_NAMES
 from .assembly import Assembly, EdgeKey
-from .columns.labels import holds_a_split
-from .columns.numeric import spread
-from .edge_values import read_weights
+from .columns.dates import holds_dates, read_times
+from .columns.labels import holds_a_split, split_parts
+from .columns.numeric import are_like, holds_numbers, read_numbers, spread
 from .table import Table, column_key, type_named
 
 END_NAMES = (
@@ -53,18 +55,16 @@ def end_side(column: str) -> int | None:
 
 def named_ends(table: Table) -> Ends | None:
     """The columns that `source=` and `target=` name, or that have the usual names."""
-    given = table.request.source, table.request.target
-    if all(given) and all(found := [table.find(str(name)) for name in given]):
-        return str(found[0]), str(found[1])
+    given = table.find(table.request.source), table.find(table.request.target)
+    if given[0] and given[1]:
+        return given[0], given[1]
     ends = []
     for side, names in enumerate(END_NAMES):
         usual = (name for name in table.columns if end_side(name) == side)
         ends.append(table.find(*names[:4]) or next(usual, None))
     source, target = ends
-    if source is None or target is None:
-        return None
     # A plain start and end are more often times or places in a text.
-    return None if column_key(source) == "start" else (source, target)
+    return (source, target) if source and target and column_key(source) != "start" else None
 
 
 def found_ends(table: Table, parts: Assembly, listed_types: Collection[str]) -> Ends:
@@ -73,16 +73,14 @@ def found_ends(table: Table, parts: Assembly, listed_types: Collection[str]) -> 
         return ends
     names = list(table.columns)
     if len(names) < 2:
-        raise ValueError(f"{table.source}: an edge table needs a source and a target column")
+        raise table.error("an edge table needs a source and a target column")
     if len(joins := [name for name in names if type_named(name, listed_types)]) >= 2:
         return joins[0], joins[1]
     if len(names) > 2 and _is_own_id(table, names, parts, listed_types):
         names = names[1:]
     known = [name for name in names[:6] if _known_share(table, name, parts, listed_types) > 0.5]
     is_triple = known[:2] == names[0:3:2] and len(names) > 2 and not type_named(names[1], parts.ids)
-    return (
-        (names[0], names[2]) if is_triple and _is_words(table, names[1]) else (names[0], names[1])
-    )
+    return names[0], names[2 if is_triple and _is_words(table, names[1]) else 1]
 
 
 def _is_own_id(table: Table, names: list[str], parts: Assembly, types: Collection[str]) -> bool:
@@ -102,9 +100,7 @@ def _is_own_id(table: Table, names: list[str], parts: Assembly, types: Collectio
 
 def _known_share(table: Table, name: str, parts: Assembly, types: Collection[str]) -> float:
     cells = spread(table.text(name), 2000)
-    return float(
-        np.any([np.zeros(len(cells)), *(parts.find(t, cells) >= 0 for t in types)], 0).mean()
-    )
+    return np.any([np.zeros(len(cells)), *(parts.find(t, cells) >= 0 for t in types)], 0).mean()
 
 
 def _is_words(table: Table, name: str) -> bool:
@@ -153,16 +149,10 @@ def add_edges(
         key = all_types[source], names[number], all_types[target]
         relations[key] = rows = np.flatnonzero(codes == code) if len(present) > 1 else slice(None)
         parts.link(key, sources[rows], targets[rows], None if weights is None else weights[rows])
-    request = table.request
-    time = request.time and table.find(request.time)
-    split = table.find(request.split or "split")
-    is_split = split and not request.labelled and (request.split or holds_a_split(table, split))
-    roles = {
-        "relations": relation,
-        "times": time,
-        "weights": weight,
-        "split": split if is_split else None,
-    }
+    request, time = table.request, table.find(table.request.time)
+    split = None if request.labelled else table.find(request.split or "split")
+    split = split if split and (request.split or holds_a_split(table, split)) else None
+    roles = {"relations": relation, "times": time, "weights": weight, "split": split}
     used = {*ends, *roles.values(), *(_type_column(table, side) for side in range(2))}
     unread = [column for column in table.columns if column not in used]
     summary = [
@@ -171,7 +161,7 @@ def add_edges(
         *(f"{role} in {column!r}" for role, column in roles.items() if column),
         *[f"not used: {listed(unread)}"] * bool(unread),
     ]
-    return AddedEdges(table, sources, targets, relations, time, roles["split"], "; ".join(summary))
+    return AddedEdges(table, sources, targets, relations, time, split, "; ".join(summary))
 
 
 def _relation_column(table: Table, ends: Ends) -> str | None:
@@ -198,18 +188,20 @@ def _end(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each edge's type and number at one end. The type is told by a column of types, by the
     column's name, by the `hint` of the file's name, or else by where the ids are found."""
-    ids, typed = table.text(column), _type_column(table, side)
-    if not (filled := table.is_filled(column)).all():
-        raise table.fault(column, filled.argmin(), "is no id; an edge needs two ends")
-    if typed and not listed_types:
-        return _typed_end(table, ids, typed, parts)
+    ids, typed = table.filled(column, "is no id; an edge needs two ends"), _type_column(table, side)
+    if typed and not listed_types:  # Where no table lists the nodes, a column of types makes them.
+        (names, codes), found = table.types_in(typed), np.empty((2, len(table)), np.int64)
+        for code, name in enumerate(names):
+            found[1, codes == code] = parts.add(name or NODE, ids.filter(codes == code))
+            found[0, codes == code] = list(parts.ids).index(name or NODE)
+        return found[0], found[1]
     node_type = None if typed else hint if is_settled else type_named(column, parts.ids) or hint
     is_usual = end_side(column) is not None or column in (named_ends(table) or ())
     if node_type is None and not listed_types:
         node_type = NODE if is_usual or not table.has_header else column
     elif node_type is None and not typed and not is_usual and table.has_header:
         if any(parts.find(t, pa.array([column], _cells.TEXT)) >= 0 for t in listed_types):
-            raise ValueError(f"{table.source}: it has no header; add one, such as source,target")
+            raise table.error("it has no header; add one, such as source,target")
         # As in "citing, cited", mostly known ids are those nodes; others make a type of their own.
         node_type = None if _known_share(table, column, parts, listed_types) > 0.5 else column
     if node_type is not None and node_type not in listed_types:
@@ -218,28 +210,55 @@ def _end(
     types, absent = list(parts.ids), np.full(len(table), -1)
     numbers = np.stack([parts.find(t, ids) if node_type in (None, t) else absent for t in types])
     if typed:
-        names, codes = _cells.sorted_codes(table.text(typed))
-        places = np.array([[*types, None].index(type_named(n, types)) for n in names.to_pylist()])
-        if (unknown := places[codes] == len(types)).any():
-            raise table.fault(typed, unknown.argmax(), f"is not a type of node: {', '.join(types)}")
+        given, codes = _cells.sorted_codes(table.text(typed))
+        places = np.array([[*types, None].index(type_named(n, types)) for n in given.to_pylist()])
+        problem = f"is not a type of node: {', '.join(types)}"
+        table.refuse(typed, places[codes] == len(types), problem)
         numbers[np.arange(len(types))[:, None] != places[codes]] = -1
     homes = (numbers >= 0).sum(axis=0)
-    if (homes == 0).any():
-        raise table.fault(column, homes.argmin(), f"is not the id of any {node_type or NODE}")
-    if (homes > 1).any():
-        problem = f"is the id of several types of node; add a column {END_NAMES[side][0]}_type"
-        raise table.fault(column, (homes > 1).argmax(), problem)
+    table.refuse(column, homes == 0, f"is not the id of any {node_type or NODE}")
+    problem = f"is the id of several types of node; add a column {END_NAMES[side][0]}_type"
+    table.refuse(column, homes > 1, problem)
     return np.arange(len(types)) @ (numbers >= 0), numbers.max(axis=0)
 
 
-def _typed_end(
-    table: Table, ids: pa.Array, typed: str, parts: Assembly
-) -> tuple[np.ndarray, np.ndarray]:
-    """Where no table lists the nodes, a column of types makes them."""
-    names, codes = _cells.sorted_codes(table.text(typed))
-    check_limit(len(names), "types of node", MOST_TYPES, table.source)
-    types, numbers = np.empty((2, len(table)), np.int64)
-    for code, name in enumerate(names.to_pylist()):
-        numbers[codes == code] = parts.add(name or NODE, ids.filter(codes == code))
-        types[codes == code] = list(parts.ids).index(name or NODE)
-    return types, numbers
+def usual_weights(table: Table, ends: Collection[str] = ()) -> str | None:
+    """The column of numbers that has a usual name for weights, or is the third of three without a
+    header."""
+    taken = {*ends, *map(table.find, (*table.request.ignore, table.request.time))}
+    free = [name for name in table.columns if name not in taken and holds_numbers(table, name)]
+    stems = {name: re.sub(r"^edge |s?( ?:.*)?$", "", column_key(name)) for name in free}
+    found = [name for usual in WEIGHT_NAMES for name in free if stems[name] == usual]
+    if not found and not table.has_header and len(table.columns) == 3:
+        found = [name for name in free if not are_like(table, name, r"^1\d{9,12}$").all()]
+        found = [name for name in found if not holds_dates(table, name)]
+    return next(iter(found), None)
+
+
+def read_weights(table: Table, name: str) -> np.ndarray:
+    """For links to predict, every edge needs one."""
+    advice = "" if table.request.weight else f"; `ignore={name!r}` leaves these weights out"
+    weights = read_numbers(table, name, advice)[0]
+    if not table.request.labelled:
+        table.refuse(name, np.isnan(weights), "is no weight; every edge needs one")
+    return weights
+
+
+def edge_values(added: Sequence[AddedEdges], parts: Assembly) -> dict[str, Any]:
+    """`Dataset`'s `edge_time` and `edge_split`, for those that some table has, in the order that
+    the graph holds the edges. A repeated edge has its first time and its earliest part."""
+    sizes = [pairs.shape[1] for pairs in parts.edges.values()]
+    starts = dict(zip(parts.edges, np.cumsum([0, *sizes]), strict=False))
+    found: dict[str, np.ndarray] = {}
+    for table, sources, targets, relations, time, split, _ in added:
+        columns = {"edge_time": read_times(table, time, "edge").astype(float)} if time else {}
+        if split:
+            columns["edge_split"] = np.where((part := split_parts(table, split)) < 0, np.nan, part)
+        for key, rows in relations.items() if columns else ():
+            places = starts[key] + parts.places(key, sources[rows], targets[rows])
+            for name, values in columns.items():
+                merged = found.setdefault(name, np.full(sum(sizes), np.nan))
+                np.fmin.at(merged, places, values[rows])
+    if "edge_split" in found:
+        found["edge_split"] = np.nan_to_num(found["edge_split"], nan=-1).astype(np.int8)
+    return {name: torch.from_numpy(values) for name, values in found.items()}

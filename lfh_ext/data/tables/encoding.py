@@ -1,8 +1,8 @@
 """What turns further rows into nodes of a graph that was read from tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from itertools import accumulate, pairwise
+from itertools import accumulate, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from .assembly import EdgeKey
 from .columns.features import Column
 from .edge_list import EdgeList
 from .nodes import NodeTable
+from .roles import NodeData
 from .table import Table
 
 
@@ -88,18 +89,15 @@ class TableEncoding:
         cls, settings: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
     ) -> "TableEncoding":
         """What `to_store` gave. Settings that format 1 lacks take the values that it implied."""
-        values, tables = arrays["table.values"].tolist(), []
+        values, tables = iter(arrays["table.values"].tolist()), []
         for table in settings["tables"]:
-            columns = [
-                Column(**column | {"values": (), "separators": tuple(column.get("separators", ()))})
-                for column in table["columns"]
-            ]
-            for place, column in enumerate(columns):
-                if column.kind in ("text", "category"):
-                    columns[place] = replace(column, values=values[: column.width])
-                    del values[: column.width]
+            columns = []
+            for column in map(_with_tuples, table["columns"]):
+                is_listed = column["kind"] in ("text", "category")
+                column["values"] = [*islice(values, column["width"])] if is_listed else ()
+                columns.append(Column(**column))
             links = [(name, target) for name, target in table["links"]]
-            marks = {name: tuple(given) for name, given in table.get("separators", {}).items()}
+            marks = _with_tuples(table.get("separators", {}))
             tables.append(NodeTable(table["type"], table["id"], links, columns, marks))
         others = _with_tuples(settings)
         others["tables"], others["relations"] = tables, [*map(tuple, settings["relations"])]
@@ -137,6 +135,6 @@ def _with_tuples(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {name: tuple(v) if isinstance(v, list) else v for name, v in settings.items()}
 
 
-def numeric_columns(tables: Sequence[NodeTable]) -> Tensor:
+def numeric_columns(tables: Iterable[NodeTable | NodeData]) -> Tensor:
     flags = [flag for table in tables for column in table.columns for flag in column.numeric_flags]
     return torch.tensor(flags, dtype=torch.bool)

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from ...graph.limits import MOST_TYPES, check_limit
 from .. import _cells
 from .._input import listed, suffix_of
 from ..options import ReadRequest
-from ..read import GRAPH_TEXT_FILES, TABLE_FILES, any_match
+from ..read import TABLE_FILES, any_match
 from .columns.numeric import spread
 from .edge_list import edge_list_ends
 from .edges import END_NAMES, NODE, named_ends
@@ -71,57 +72,46 @@ def foreign_keys(
     """Each (type, column, other type) where the column is named as that type or as its key, and
     mostly holds its ids."""
     for node_type, table in nodes.items():
-        for other, key in keys.items():
-            if other == node_type or key is None:
-                continue
-            for column in table.columns:
-                is_key = column_key(column) == column_key(key) != "id"
-                # Of two tables with one key, only one links to the other.
-                is_shared = column == keys[node_type] and not type_named(column, [other])
-                if (is_key or type_named(column, [other])) and not is_shared:
-                    cells = _cells.without_zero_fractions(spread(table.text(column)))
-                    ids = _cells.without_zero_fractions(nodes[other].text(key))
-                    found = _cells.places_in(cells.filter(_cells.is_filled(cells)), ids) >= 0
-                    if 2 * found.sum() > len(found):
-                        yield node_type, column, other
+        others = [(other, key) for other, key in keys.items() if key and other != node_type]
+        for (other, key), column in product(others, table.columns):
+            is_key = column_key(column) == column_key(key) != "id"
+            # Of two tables with one key, only one links to the other.
+            if type_named(column, [other]) or (is_key and column != keys[node_type]):
+                cells = _cells.without_zero_fractions(spread(table.text(column)))
+                ids = _cells.without_zero_fractions(nodes[other].text(key))
+                found = _cells.places_in(cells.filter(_cells.is_filled(cells)), ids) >= 0
+                if 2 * found.sum() > len(found):
+                    yield node_type, column, other
 
 
 def _table_files(folder: Path, request: ReadRequest) -> list[Path]:
     words = _NODE_WORDS | _EDGE_WORDS
     inner = [place for place in folder.iterdir() if place.name.lower() in words and place.is_dir()]
     # Office keeps a lock file, ~$name, beside an open workbook.
-    files = [
-        f
-        for place in (folder, *inner)
-        for f in place.iterdir()
-        if not f.name.startswith((".", "~$"))
-    ]
+    files = [file for place in (folder, *inner) for file in place.iterdir()]
+    files = [file for file in files if not file.name.startswith((".", "~$"))]
     files = sorted(set(files) - set(inner), key=lambda file: file.name.casefold())
-    tables = [f for f in files if f.is_file() and any_match([f], TABLE_FILES + GRAPH_TEXT_FILES)]
+    tables = [f for f in files if f.is_file() and any_match([f], TABLE_FILES.split())]
     if others := [file.name for file in files if file not in tables]:
-        request.notices.append(f"other files are not read: {listed(others)}")
+        request.note(f"other files are not read: {listed(others)}")
     return tables
 
 
 def _holds_edges(table: Table, name: str, others: list[str]) -> bool:
     """Whether it has a source and a target, or starts with the keys of two other types."""
     # A table of flights has a from and a to as well, but starts with a key of its own.
-    if named_ends(table) and (
-        table.request.source or not type_named(next(iter(table.columns)), [name])
-    ):
+    request, first_two = table.request, list(table.columns)[:2]
+    if named_ends(table) and (request.source or not type_named(first_two[0], [name])):
         return True
-    first_two = list(table.columns)[:2]
     is_keyed = len(table.text(first_two[0]).unique()) == len(table) or table.find("id")
-    request = table.request
     if not is_keyed and not request.labelled and not request.source and edge_list_ends(table):
         return True
     strangers = [column for column in first_two if not type_named(column, others)]
     if len(first_two) < 2 or len(strangers) != 1:
         return len(first_two) == 2 and not strangers
     # The other end may have no table. It is then no key of this one, unless it is all there is.
-    is_key = re.search(r".\W?id$", column_key(strangers[0])) and not type_named(
-        strangers[0], [name]
-    )
+    [other] = strangers
+    is_key = re.search(r".\W?id$", column_key(other)) and not type_named(other, [name])
     return bool(is_key) and (not is_keyed or len(table.columns) == 2)
 
 
@@ -129,10 +119,7 @@ def _title(file: Path, folder: Path) -> tuple[str, str | None]:
     """The name without words such as "nodes", and the role that those words give."""
     stem = file.name[: file.name.lower().rindex(suffix_of(file))]
     words = re.split(r"[-_. ]+", re.sub(r"(?i)edge_list", "edges", stem))
-    marks = {
-        word.lower()
-        for word in (*words, suffix_of(file)[1:], *file.parent.relative_to(folder).parts)
-    }
+    marks = {*map(str.lower, (*words, suffix_of(file)[1:], *file.parent.relative_to(folder).parts))}
     role = "edge" if marks & _EDGE_WORDS else "node" if marks & _NODE_WORDS else None
     return "_".join(w for w in words if w.lower() not in _NODE_WORDS | _EDGE_WORDS), role
 
@@ -141,9 +128,6 @@ def _by_type(table: Table) -> dict[str, Table]:
     column = table.find("type", "node type")
     if not column or column in (table.find(name) for _, name in table.request.columns()):
         return {NODE: table}
-    if not (filled := table.is_filled(column)).all():
-        raise table.fault(column, filled.argmin(), "is no type; every row needs one")
-    names, codes = _cells.sorted_codes(table.text(column))
-    check_limit(len(names), "types of node", MOST_TYPES, table.source)
-    rest = table.without(column)
-    return {name: rest.where(codes == code) for code, name in enumerate(names.to_pylist())}
+    table.filled(column, "is no type; every row needs one")
+    (names, codes), rest = table.types_in(column), table.without(column)
+    return {name: rest.where(codes == code) for code, name in enumerate(names)}

@@ -18,17 +18,15 @@ from .._input import announce, counted, is_frame, listed, shown
 from ..dataset import Dataset
 from ..options import ReadRequest
 from .assembly import Assembly
-from .columns.checks import ColumnChecks
 from .columns.features import joined
 from .columns.labels import spelling_key
 from .edge_list import EdgeList
-from .edge_values import edge_values
-from .edges import AddedEdges, add_edges
+from .edges import AddedEdges, add_edges, edge_values
 from .encoding import TableEncoding, numeric_columns
 from .folder import key_of, read_folder
 from .nodes import LinkCounts, NodeTable
 from .sources import read_table
-from .table import Table, type_named
+from .table import ColumnChecks, Table, type_named
 
 Tables = dict[str, Table]
 

@@ -51,9 +51,8 @@ class NodeTable:
         if self.id is None:
             return parts.append(self.type, pa.array(table.rows - table.first_row).cast(_cells.TEXT))
         name = table.require(self.id)
-        if not (filled := table.is_filled(name)).all():
-            raise table.fault(name, filled.argmin(), "is no id; every row needs one")
-        numbers = parts.add(self.type, table.text(name), are_distinct=True)
+        ids = table.filled(name, "is no id; every row needs one")
+        numbers = parts.add(self.type, ids, are_distinct=True)
         if np.bincount(numbers - numbers.min()).max() > 1:
             _, firsts, codes = np.unique(numbers, return_index=True, return_inverse=True)
             place = (firsts[codes] != np.arange(len(table))).argmax()

@@ -21,10 +21,11 @@ from .edges import NODE, Ends, end_side, found_ends, named_ends
 from .folder import foreign_keys, key_of, read_folder
 from .roles import (
     Roles,
+    Tables,
     column_for,
     for_nodes,
     link_parts,
-    roles_by_table,
+    roles_by_type,
     wanted_names,
     with_only,
 )
@@ -36,13 +37,11 @@ def read_one_table(source: Any, request: ReadRequest) -> Dataset:
     usual = ["id", "label", "source", "target"]
     table = read_table(source, replace(request, wanted=wanted_names(request) or usual))
     if ends := edge_list_ends(table):
-        if given := [
-            role for role, _ in request.columns() if role not in ("ignore", "only", "split")
-        ]:
-            raise ValueError(f"{table.source}: its rows are edges, so `{given[0]}=` is not for it")
+        if given := request.roles_of_nodes():
+            raise table.error(f"its rows are edges, so `{given[0]}=` is not for it")
         request.details.append("an edge list")
-        return build({}, [], {}, {"edge": table}, request, [_edge_list("edge", table, ends, ())])
-    [roles] = roles_by_table([table], request, table.source)
+        return build({}, {}, {}, {"edge": table}, request, [_edge_list("edge", table, ends, ())])
+    roles = roles_by_type({"": table}, request, table.source)[""]
     column = column_for("id", roles) or _likely_id(table, roles)
     if column:
         roles.setdefault(column, ["id"])
@@ -52,17 +51,17 @@ def read_one_table(source: Any, request: ReadRequest) -> Dataset:
     aliases = {} if is_frame(source) else {Path(source).name.partition(".")[0]: name}
     if not request.labelled and not request.link:
         if not request.layout and _is_adjacency_matrix(table):
-            raise ValueError(
-                f"{table.source}: it seems to be an adjacency matrix; save it as an edge list or "
+            raise table.error(
+                "it seems to be an adjacency matrix; save it as an edge list or "
                 'as Matrix Market, or give `format="table"` if its rows are nodes'
             )
         ways = "name one with `link=`, or the ends of edges with `source=` and `target=`"
         table.note(f"no column is a link; {ways}")
     links = _named_links(request, {name: table}, {name: column}, aliases)
-    return build({name: table}, [roles], links, {}, request)
+    return build({name: table}, {name: roles}, links, {}, request)
 
 
-def read_table_folder(folder: Path, request: ReadRequest) -> Dataset:
+def read_graph(folder: Path, request: ReadRequest) -> Dataset:
     nodes, edges = read_folder(folder, replace(request, wanted=wanted_names(request)))
     if not nodes and not edges:
         raise ValueError("it holds no table")
@@ -79,20 +78,21 @@ def read_table_folder(folder: Path, request: ReadRequest) -> Dataset:
         for name, table in nodes.items()
     }
 
-    of_nodes = for_nodes(request, nodes.values(), edges.values())
-    roles = roles_by_table(list(nodes.values()), of_nodes, str(folder)) if nodes else []
-    for (node_type, table), known in zip(nodes.items(), roles, strict=True):
+    of_nodes = for_nodes(request, nodes, edges.values())
+    roles = roles_by_type(nodes, of_nodes, str(folder)) if nodes else {}
+    for node_type, table in nodes.items():
+        known = roles[node_type]
         if not column_for("id", known):
             key = key_of(node_type, table)
             others = [role for role in known.get(key, ()) if role != "link"]
             is_own = key == table.find("id") or type_named(key, [node_type])
             if others not in ([], ["text"]) or (key in known and not others and not is_own):
-                raise ValueError(f"{table.source}: there is no column 'id'")
+                raise table.error("there is no column 'id'")
             known[key] = [*others, "id"]
-    keys = {name: column_for("id", known) for name, known in zip(nodes, roles, strict=True)}
-    links, by_type = _named_links(request, nodes, keys, {}), dict(zip(nodes, roles, strict=True))
+    keys = {name: column_for("id", known) for name, known in roles.items()}
+    links = _named_links(request, nodes, keys, {})
     for node_type, column, other in foreign_keys(nodes, keys):
-        known = by_type[node_type]
+        known = roles[node_type]
         is_free = with_only(nodes[node_type], known).get(column) in (None, ["id"])
         if is_free and column not in (nodes[node_type].find(c) for c, _ in links[node_type]):
             known.setdefault(column, ["link"])
@@ -121,24 +121,15 @@ def _is_log(table: Table, nodes: Collection[str]) -> bool:
     request = table.request
     if request.source is not None:
         return bool(table.find(request.source)) and end_side(request.source) is None
-    ends = (
-        None
-        if request.labelled or named_ends(table) or not table.has_header
-        else edge_list_ends(table)
-    )
-    return (
-        ends is not None
-        and not are_alike(ends)
-        and not all(type_named(end, nodes) for end in ends)
-        and NODE not in nodes
-    )
+    if request.labelled or named_ends(table) or not table.has_header or NODE in nodes:
+        return False
+    ends = edge_list_ends(table)
+    return bool(ends and not are_alike(ends) and not all(type_named(end, nodes) for end in ends))
 
 
 def _edge_list(name: str, table: Table, ends: Ends, nodes: Collection[str]) -> EdgeList:
     source, target = (type_named(end, nodes) or end for end in end_types(table, ends))
-    time, weight = (
-        name and table.find(name) for name in (table.request.time, table.request.weight)
-    )
+    time, weight = table.find(table.request.time), table.find(table.request.weight)
     return EdgeList(name, ends, (source, target), time, weight)
 
 
@@ -147,10 +138,10 @@ def _likely_id(table: Table, roles: Roles) -> str | None:
     if (named := table.find("id")) and named not in roles:
         return named
     first = next(iter(table.columns))
+    if first in roles or not table.is_filled(first).all():
+        return None
     if (
-        first in roles
-        or not table.is_filled(first).all()
-        or holds_numbers(table, first)
+        holds_numbers(table, first)
         or holds_dates(table, first)
         or vector_width(table.columns[first])
     ):
@@ -159,13 +150,10 @@ def _likely_id(table: Table, roles: Roles) -> str | None:
 
 
 def _named_links(
-    request: ReadRequest,
-    nodes: dict[str, Table],
-    ids: dict[str, str | None],
-    aliases: dict[str, str],
+    request: ReadRequest, nodes: Tables, ids: dict[str, str | None], aliases: dict[str, str]
 ) -> Links:
     """Those of `link=`. Each names a table's rows, or values that become nodes."""
-    given = [link_parts(link, list(nodes.values())) for link in request.link]
+    given = [link_parts(link, nodes.values()) for link in request.link]
     keys = {column: node_type for node_type, column in ids.items() if column}
     types = aliases | keys
     types |= {
@@ -181,11 +169,8 @@ def _named_links(
         name = column if target is None else type_named(target, reversed(types))
         if name is None or ids.get(types[name], "") is None:
             advice = nearest(str(target), keys) or "; give `id=`"
-            source = next(iter(holders.values())).source
-            raise ValueError(
-                f'{source}: in `link="{column}:{target}"`, {target!r} is not a column of ids'
-                f"{advice}"
-            )
+            problem = f'in `link="{column}:{target}"`, {target!r} is not a column of ids{advice}'
+            raise next(iter(holders.values())).error(problem)
         for node_type, table in holders.items():
             if table.find(column) != ids[node_type]:  # There it is the key that others name.
                 links[node_type].append((column, types[name]))

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...graph.limits import check_limit
+from ...graph.limits import MOST_TYPES, check_limit
 from .. import _cells
 from .._input import listed, nearest, shown
 from ..options import ReadRequest
@@ -19,6 +20,7 @@ from ..options import ReadRequest
 MOST_COLUMNS = 100_000
 MOST_CELLS = 2 * 10**9
 
+_MOST_DESCRIBED = 8
 _TOTALS = re.compile(r"(?i)((grand )?totals?|sum|average):? [^a-z]+")
 _DATABASE_NAMES = (
     (r"(?i).*:id(\(.*\))?", "id"),
@@ -143,11 +145,9 @@ class Table:
         """With the further columns of a table about the same ids, or about some of them."""
         ids, others = self.text(key), other.text(other_key)
         found = _cells.places_in(others, ids)
-        if (found < 0).any():
-            raise other.fault(other_key, found.argmin(), f"is no id of {self.source}")
+        other.refuse(other_key, found < 0, f"is no id of {self.source}")
         places = _cells.places_in(ids, others)
-        if (again := places[found] != np.arange(len(other))).any():
-            raise other.fault(other_key, again.argmax(), "is repeated")
+        other.refuse(other_key, places[found] != np.arange(len(other)), "is repeated")
         rows = pa.array(places, mask=places < 0)
         more = {n: plain(a.take(rows)) for n, a in other.without(other_key).columns.items()}
         if twice := more.keys() & self.columns.keys():
@@ -164,16 +164,16 @@ class Table:
         }
         return plain_names | {column_key(name): name for name in reversed(self.columns)}
 
-    def find(self, *names: str) -> str | None:
+    def find(self, *names: str | None) -> str | None:
         """The first of these that is a column, as the table spells it."""
-        found = (n if n in self.columns else self._by_key.get(column_key(n)) for n in names)
+        found = (n if n in self.columns else self._by_key.get(column_key(n)) for n in names if n)
         return next(filter(None, found), None)
 
     def require(self, name: str) -> str:
         if not (found := self.find(name)):
-            raise ValueError(f"{self.source}: {no_such_column(name, self.columns)}")
+            raise self.error(no_such_column(name, self.columns))
         if found in self.repeated.values():
-            raise ValueError(f"{self.source}: two columns are named {found!r}")
+            raise self.error(f"two columns are named {found!r}")
         return found
 
     def is_filled(self, name: str) -> np.ndarray:
@@ -186,18 +186,78 @@ class Table:
         """Each value that the column's cells list, after the place of its row."""
         array = self.columns[name]
         if pa.types.is_large_list(array.type):
-            return _cells.flattened(
-                pa.LargeListArray.from_arrays(array.offsets, as_text(array.values))
-            )
+            return _cells.flattened(_lists_of_text(array))
         return _cells.split_cells(as_text(array), separators)
+
+    def error(self, problem: str) -> ValueError:
+        return ValueError(f"{self.source}: {problem}")
 
     def fault(self, name: str, place: Any, problem: str) -> ValueError:
         """`problem` follows the cell's value."""
         value = self.text(name)[int(place)].as_py()
-        return ValueError(
-            f"{self.source}: column {name!r}, row {self.rows[place]}: "
-            f"{shown(value) if value else 'an empty cell'} {problem}"
-        )
+        cell = shown(value) if value else "an empty cell"
+        return self.error(f"column {name!r}, row {self.rows[place]}: {cell} {problem}")
+
+    def refuse(self, name: str, bad: Any, problem: str) -> None:
+        """Raises the `fault` of the first row that is bad, if any is."""
+        if bad.any():
+            raise self.fault(name, bad.argmax(), problem)
+
+    def filled(self, name: str, problem: str) -> pa.Array:
+        """The text of a column that may have no empty cell."""
+        self.refuse(name, ~self.is_filled(name), problem)
+        return self.text(name)
+
+    def types_in(self, name: str) -> tuple[list[str], np.ndarray]:
+        """The types of node that a column names, and each row's place among them."""
+        names, codes = _cells.sorted_codes(self.text(name))
+        check_limit(len(names), "types of node", MOST_TYPES, self.source)
+        return names.to_pylist(), codes
+
+
+@dataclass
+class ColumnChecks:
+    """Gathers what is doubtful in a table's columns, so that one message names it all.
+
+    Attributes:
+        faults: each one's source, and its message without that.
+        optional: the faulty columns that could be left out.
+    """
+
+    faults: list[tuple[str, str]] = field(default_factory=list)
+    optional: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def of(self, table: Table, optional_column: str | None = None) -> Iterator[None]:
+        """Keeps the block's ValueError for later."""
+        try:
+            yield
+        except ValueError as error:
+            if optional_column is None or len(self.optional) < _MOST_DESCRIBED:
+                self.faults.append((table.source, str(error).removeprefix(f"{table.source}: ")))
+            self.optional += [] if optional_column is None else [optional_column]
+
+    def raise_any(self, options: ReadRequest) -> None:
+        sources = [source for source, _ in self.faults]
+        parts = [
+            fault if source in sources[place - 1 : place] else f"{source}: {fault}"
+            for place, (source, fault) in enumerate(self.faults)
+        ]
+        if self.optional:
+            ignored = [*options.ignore, *self.optional]
+            categories = [*options.category, *self.optional]
+            parts.append(
+                f"Correct the cells, or give `ignore={ignored}` or `category={categories}`, or "
+                "name the columns to read with `only=`"
+            )
+        if parts:
+            raise ValueError(". ".join(parts))
+
+
+def columns_meant(name: str, tables: Iterable[Table]) -> list[str]:
+    """The command's `--ignore a,b` means two columns, unless one has that name."""
+    is_one = any(table.find(name) for table in tables)
+    return [name] if is_one else [part.strip() for part in name.split(",")]
 
 
 def no_such_column(name: str, known: Iterable[str]) -> str:
@@ -208,7 +268,11 @@ def no_such_column(name: str, known: Iterable[str]) -> str:
 
 def as_texts(values: Any) -> np.ndarray:
     """The text that each of these values has as a table's id, label or link."""
-    return _cells.numpy_of(as_text(plain(column_of(values))))
+    return _cells.numpy_of(text_of(values))
+
+
+def text_of(values: Any) -> pa.Array:
+    return as_text(plain(column_of(values)))
 
 
 def column_of(cells: Sequence[Any]) -> pa.Array:
@@ -225,7 +289,7 @@ def column_of(cells: Sequence[Any]) -> pa.Array:
         cells = [[] if c is None or c != c else c if isinstance(c, list) else [c] for c in cells]
         offsets = np.cumsum([0, *map(len, cells)])
         values = [str(v) if isinstance(v, list | dict) else v for cell in cells for v in cell]
-        return pa.LargeListArray.from_arrays(offsets, as_text(plain(column_of(values))))
+        return pa.LargeListArray.from_arrays(offsets, text_of(values))
     for places in by_type.values():
         alike = [cells[place] for place in places]
         try:
@@ -261,13 +325,16 @@ def plain(array: Any) -> pa.Array:
 
 def as_text(array: pa.Array) -> pa.Array:
     if pa.types.is_large_list(array.type):
-        lists = pa.LargeListArray.from_arrays(array.offsets, as_text(array.values))
-        return pc.binary_join(lists, pa.scalar(";", _cells.TEXT))
+        return pc.binary_join(_lists_of_text(array), pa.scalar(";", _cells.TEXT))
     if pa.types.is_floating(array.type):  # Ids that pandas has made floats are written whole.
         whole = pc.and_(pc.equal(array, pc.floor(array)), pc.less(pc.abs(array), 2.0**63))
         integers = array.cast(pa.int64(), safe=False).cast(_cells.TEXT)
         array = pc.if_else(whole, integers, array.cast(_cells.TEXT))
     return array.cast(_cells.TEXT).fill_null("")
+
+
+def _lists_of_text(lists: pa.Array) -> pa.Array:
+    return pa.LargeListArray.from_arrays(lists.offsets, as_text(lists.values))
 
 
 def _is_filled(array: pa.Array) -> np.ndarray:

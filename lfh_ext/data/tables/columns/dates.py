@@ -72,9 +72,9 @@ def read_dates(
         proven = bool((first > 12).sum() >= (then > 12).sum())
         is_other = told is None and day_first not in (None, proven)
         problem, told = "training had day and month the other way round" * is_other, proven
-    if problem and ambiguous.any():
-        advice = 'give `date_order="dmy"` or `date_order="mdy"`'
-        raise table.fault(name, ambiguous.argmax(), f"is an ambiguous date: {problem}; {advice}")
+    if problem:
+        way = 'give `date_order="dmy"` or `date_order="mdy"`'
+        table.refuse(name, ambiguous, f"is an ambiguous date: {problem}; {way}")
     day_first = day_first if told is None else told
     texts = pc.replace_substring_regex(texts, _PAIR, r"\3-\2-\1" if day_first else r"\3-\1-\2")
     later = np.zeros(len(texts))  # pandas knows neither 24:00 nor a leap second.
@@ -82,9 +82,9 @@ def read_dates(
         if (found := _cells.matches(texts.fill_null(""), pattern)).any():
             texts, later = pc.replace_substring_regex(texts, pattern, usual), later + step * found
     stamps = (_milliseconds(texts) + later)[codes]
-    if (bad := np.isnan(stamps) & ~missing).any():
-        order = f" with the {'day' if day_first else 'month'} first" * bool(first[bad.argmax()])
-        raise table.fault(name, bad.argmax(), f"is not a date{order}{advice}")
+    bad = np.isnan(stamps) & ~missing
+    order = f" with the {'day' if day_first else 'month'} first" * bool(first[bad.argmax()])
+    table.refuse(name, bad, f"is not a date{order}{advice}")
     return stamps, day_first
 
 
@@ -100,8 +100,7 @@ def read_times(table: Table, name: str, owner: str | None = "group") -> np.ndarr
             with suppress(pa.ArrowInvalid):  # Nanoseconds have more digits than a float.
                 return _cells.numpy_of(table.text(name).cast(pa.int64()))
         times = read_numbers(table, name, " or a date")[0]
-    if owner and (missing := np.isnan(times)).any():
-        raise table.fault(name, missing.argmax(), f"is no time; every {owner} needs one")
+    table.refuse(name, np.isnan(times) & bool(owner), f"is no time; every {owner} needs one")
     is_whole = (times == np.floor(times)).all() and abs(times).max() < 2**63
     return times.astype(np.int64) if is_whole else times
 
@@ -113,8 +112,7 @@ def _starts_of_periods(table: Table, name: str) -> np.ndarray:
     years, steps = (_cells.numpy_of(p.cast(pa.int64()).fill_null(0)) for p in (year, number))
     is_quarter, is_week = (_cells.matches(unit.fill_null(""), mark) for mark in ("[qQ]", "[wW]"))
     is_read = (steps >= ~is_week) & (steps <= np.select([is_quarter, is_week], [4, 53], 12))
-    if (bad := ~is_read & ~is_missing(cells)).any():
-        raise table.fault(name, bad.argmax(), "is not a month, a quarter or a week")
+    table.refuse(name, ~is_read & ~is_missing(cells), "is not a month, a quarter or a week")
     months = 12 * (years - 1970) + (steps - 1) * np.select([is_quarter, is_week], [3, 0], 1)
     starts = months.astype("datetime64[M]").astype("datetime64[ms]").astype(np.int64)
     return np.where(is_read, starts + 7 * DAY * (steps - 1) * is_week, np.nan)

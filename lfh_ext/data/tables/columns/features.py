@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,7 +13,6 @@ from scipy.sparse import csr_array, hstack
 
 from ... import _cells
 from ..table import Table
-from .bags import category_counts, count_matrix, word_counts
 from .dates import DAY, holds_dates, read_dates
 from .lists import described, separators_for
 from .numeric import check_sizes, holds_numbers, is_missing, read_numbers, sample_of
@@ -23,6 +22,7 @@ MOST_CATEGORIES = 30_000
 
 _DAYS_TO_1970 = 25_569
 """Dates count days as spreadsheets do, so that one saved as its serial number reads the same."""
+_SERIAL = r"^\d{5}(\.\d+)?$"
 _SHORTEST_COUNTER = 20
 _ADVICE = ", unlike most of the column"
 _CODE_NAMES = re.compile(
@@ -33,8 +33,8 @@ _AMOUNT_NAMES = re.compile(
     r"age|time|days?|years?|hours?|size|price|score|rating)(\b|_)"
 )
 _MOST_CODES = 50
-_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
-_VECTOR = rf"^[\[(]?\s*{_NUMBER}([,;\s]+{_NUMBER})+\s*[\])]?$"
+_WORD_BREAKS = (r"[^\pL\pM\pN_]+", " "), (r"[\p{Han}\p{Hiragana}\p{Katakana}]", r" \0 ")
+_VECTOR = rf"^[\[(]?\s*{_cells.NUMBER}([,;\s]+{_cells.NUMBER})+\s*[\])]?$"
 
 
 @dataclass(frozen=True)
@@ -75,21 +75,19 @@ class Column:
     def encode(self, table: Table, separators: Sequence[str]) -> csr_array:
         """Words and categories that training did not see are left out."""
         name = table.require(self.name)
-        # A spreadsheet may save dates as their serial numbers.
-        is_serial = (
-            self.kind == "date"
-            and _cells.matches(sample_of(table.columns[name]), r"^\d{5}(\.\d+)?$").all()
-        )
+        is_date = self.kind == "date"  # A spreadsheet may save dates as their serial numbers.
+        is_serial = is_date and _cells.matches(sample_of(table.columns[name]), _SERIAL).all()
         if self.kind == "number" or is_serial:
             return self._numbers(read_numbers(table, name, saved_mark=self.decimal)[0])
-        if self.kind == "date":
+        if is_date:
             return self._numbers(read_dates(table, name, self.day_first)[0] / DAY + _DAYS_TO_1970)
         if self.kind == "vector":
             return _vectors(table, name, self.width)
-        counts, values = _counted(table, name, self.kind, self.separators or separators, self.whole)
+        is_text, separators = self.kind == "text", self.separators or separators
+        counts, values = _counted(table, name, is_text, separators, self.whole)
         places = self._lookup.places(values)
         known = np.flatnonzero(places >= 0)
-        return counts @ count_matrix(known, places[known], (len(values), self.width))
+        return counts @ _count_matrix(known, places[known], (len(values), self.width))
 
     def blank(self) -> csr_array:
         """The features of an empty cell."""
@@ -128,34 +126,24 @@ def read_column(table: Table, name: str, column_type: str | None) -> Reading:
         column = Column(name, "vector", width, 2 * features.nnz > len(table) * width)
         return Reading(f"vectors of {width:,} numbers", column, features)
 
-    separators = () if column_type == "text" else separators_for(table, name, "feature")
+    is_text = column_type == "text"
+    separators = () if is_text else separators_for(table, name, "feature")
     whole = column_type == "category" and _cells.are_whole(table.text(name))
-    counts, values = _counted(table, name, column_type, separators, whole)
+    counts, values = _counted(table, name, is_text, separators, whole)
     uses = np.bincount(counts.indices, minlength=len(values))
     if column_type is None and len(values) > 2 and 2 * len(values) > counts.nnz:
         return Reading("skipped: nearly every value is unique; use `text=` or `link=` to read it")
-    least, most = (2, MOST_WORDS) if column_type == "text" else (1, MOST_CATEGORIES)
+    least, most = (2, MOST_WORDS) if is_text else (1, MOST_CATEGORIES)
     kept = np.sort(np.argsort(-uses, kind="stable")[: min(most, (uses >= least).sum())])
-    if not len(kept):
-        return Reading(
-            "skipped: no word is in two rows" if column_type == "text" else "skipped: empty"
-        )
-    column = Column(
-        name,
-        column_type or "category",
-        len(kept),
-        values=values.take(kept).to_pylist(),
-        separators=separators,
-        whole=whole,
-    )
+    if not (width := len(kept)):
+        return Reading("skipped: no word is in two rows" if is_text else "skipped: empty")
+    column = Column(name, column_type or "category", width, separators=separators, whole=whole)
+    column = replace(column, values=values.take(kept).to_pylist())
     summary = (
-        f"text, {len(kept):,} words"
-        if column_type == "text"
-        else f"{len(kept):,} categories{described(separators)}"
+        f"text, {width:,} words" if is_text else f"{width:,} categories{described(separators)}"
     )
-    if column_type != "text" and len(kept) < len(values):
-        summary += f", the commonest of {len(values):,}"
-    return Reading(summary, column, counts if len(kept) == len(values) else counts[:, kept])
+    summary += f", the commonest of {len(values):,}" * (not is_text and width < len(values))
+    return Reading(summary, column, counts if width == len(values) else counts[:, kept])
 
 
 def joined(parts: Sequence[csr_array], count: int) -> csr_array:
@@ -163,13 +151,32 @@ def joined(parts: Sequence[csr_array], count: int) -> csr_array:
 
 
 def _counted(
-    table: Table, name: str, column_type: str | None, separators: Sequence[str], whole: bool
+    table: Table, name: str, is_text: bool, separators: Sequence[str], whole: bool
 ) -> tuple[csr_array, pa.Array]:
-    return (
-        word_counts(table, name)
-        if column_type == "text"
-        else category_counts(table, name, separators, whole)
-    )
+    """[rows, values], and the values in order: counts of words, or 0 and 1 for categories.
+
+    Letter case makes no difference, and a Chinese character is a word. With `whole`, 101.0 is 101.
+    """
+    cells = table.text(name)
+    rows, pieces = _cells.split_cells(cells, " ") if is_text else (np.arange(len(cells)), cells)
+    encoded = pc.dictionary_encode(pieces)  # The slow work is done once for each distinct piece.
+    texts = pc.utf8_lower(pc.utf8_normalize(encoded.dictionary, "NFKC"))
+    for pattern, replacement in _WORD_BREAKS if is_text else [(r"(\pL)\.$", r"\1")]:
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    marks = [" "] if is_text else [mark for mark in separators if mark != " "]
+    owners, found = _cells.split_cells(texts, marks)
+    values, codes = _cells.sorted_codes(_cells.without_zero_fractions(found) if whole else found)
+    by_row = _count_matrix(rows, _cells.numpy_of(encoded.indices), (len(cells), len(texts)))
+    counts = by_row @ _count_matrix(owners, codes, (len(texts), len(values)))
+    if not is_text:
+        counts.data[:] = 1
+    return counts, values
+
+
+def _count_matrix(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> csr_array:
+    """`rows` is sorted."""
+    offsets = np.r_[0, np.bincount(rows, minlength=shape[0]).cumsum()]
+    return csr_array((np.ones(len(rows)), columns, offsets), shape)
 
 
 def _numeric(name: str, column_type: str, values: np.ndarray, **spelling: Any) -> Reading:
@@ -177,27 +184,17 @@ def _numeric(name: str, column_type: str, values: np.ndarray, **spelling: Any) -
     if not len(given):
         return Reading("skipped: empty")
     gaps, is_whole = len(values) - len(given), (given == np.floor(given)).all()
-    if (
-        column_type == "number"
-        and is_whole
-        and len(given) >= _SHORTEST_COUNTER
-        and _is_a_run(given)
-    ):
+    is_run = is_whole and _SHORTEST_COUNTER <= len(given) == np.ptp(given) + 1
+    if column_type == "number" and is_run and len(np.unique(given)) == len(given):
         return Reading("skipped: it numbers the rows")  # In a sorted file it would tell the label.
     # Flags and rare counts are words, and stay sparse.
     is_word = is_whole and given.min() >= 0 and (given.max() <= 1 or (given == 0).mean() > 0.9)
-    fill = float(np.median(given))
-    column = Column(
-        name, column_type, 1 + bool(gaps), not is_word, (), fill, bool(gaps), **spelling
-    )
+    spelling |= {"fill": float(np.median(given)), "marks_gaps": bool(gaps)}
+    column = Column(name, column_type, 1 + bool(gaps), not is_word, **spelling)
     order = {None: "", True: ", day first", False: ", month first"}[column.day_first]
     order += ", with a decimal comma" * (column.decimal == "," and not is_whole)
     empty = f", {gaps:,} empty" if gaps else ""
     return Reading(f"{column_type}s{order}{empty}", column, column._numbers(values))
-
-
-def _is_a_run(whole: np.ndarray) -> bool:
-    return np.ptp(whole) == len(whole) - 1 and len(np.unique(whole)) == len(whole)
 
 
 def _may_be_codes(name: str, sample: pa.Array) -> bool:
@@ -207,9 +204,8 @@ def _may_be_codes(name: str, sample: pa.Array) -> bool:
         return False
     if _CODE_NAMES.search(name) or any(v[0] == "0" and v[1:2].isdecimal() for v in distinct):
         return True
-    are_amounts = _AMOUNT_NAMES.search(name) or all(
-        re.fullmatch(r"(19|20)\d\d(\.0)?", value) for value in distinct
-    )
+    are_years = all(re.fullmatch(r"(19|20)\d\d(\.0)?", value) for value in distinct)
+    are_amounts = are_years or _AMOUNT_NAMES.search(name)
     return 2 < len(distinct) <= min(_MOST_CODES, len(sample) / 5) and not are_amounts
 
 
@@ -220,9 +216,7 @@ def vector_width(cells: pa.Array) -> int:
     if not len(sample := sample_of(cells)[:20]) or not _cells.matches(sample, _VECTOR).all():
         return 0
     lists = _number_lists(sample).to_pylist()
-    are_amounts = any(
-        len(set(numbers)) < len(numbers) or "." in "".join(numbers) for numbers in lists
-    )
+    are_amounts = any(len(set(one)) < len(one) or "." in "".join(one) for one in lists)
     return len(lists[0]) if are_amounts and len(set(map(len, lists))) == 1 else 0
 
 
@@ -238,8 +232,8 @@ def _vectors(table: Table, name: str, width: int) -> csr_array:
     if not pa.types.is_nested(cells.type) or cells.type.value_type == _cells.TEXT:
         filled = ~is_missing(table.text(name))
         odd, cells = ~_cells.matches(table.text(name), _VECTOR), _number_lists(table.text(name))
-    if (odd := filled & (odd | (_cells.numpy_of(cells.value_lengths()) != width))).any():
-        raise table.fault(name, odd.argmax(), f"is not a list of {width} numbers")
+    odd |= _cells.numpy_of(cells.value_lengths()) != width
+    table.refuse(name, filled & odd, f"is not a list of {width} numbers")
     dense = np.zeros((len(table), width))
     numbers = cells.filter(filled).flatten().cast(pa.float64(), safe=False).fill_null(0)
     dense[filled] = _cells.numpy_of(numbers).reshape(-1, width)

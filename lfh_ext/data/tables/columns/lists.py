@@ -3,8 +3,6 @@
 import re
 from collections import Counter
 
-import pyarrow as pa
-
 from ... import _cells
 from ...options import ReadOptions
 from ..table import Table, column_key
@@ -24,12 +22,6 @@ def default_separators(options: ReadOptions) -> tuple[str, ...]:
 def given_separator(table: Table, name: str) -> str | None:
     given = {key and column_key(key): mark for key, mark in table.request.separators().items()}
     return given.get(column_key(name)) or given.get(None)
-
-
-def may_be_lists(labels: pa.Array) -> bool:
-    """Whether commas may part these labels."""
-    cells = labels.unique().to_pylist()
-    return _verdict([cell.split(",") for cell in cells], ",", "label") == "unsure"
 
 
 def separators_for(table: Table, name: str, role: str) -> tuple[str, ...]:
@@ -52,7 +44,7 @@ def separators_for(table: Table, name: str, role: str) -> tuple[str, ...]:
     for mark in (",", "\n", " and ", "/", " ") if role in ("link", "member") else (",",):
         if _cells.matches(sample, mark).sum() <= 2 * usual_uses:
             continue
-        verdict = _verdict([cell.split(mark) for cell in sample.to_pylist()], mark, role)
+        verdict = verdict_on([cell.split(mark) for cell in sample.to_pylist()], mark, role)
         if verdict == "lists":
             return (mark, *marks)
         if verdict == "names" and mark != ",":
@@ -75,7 +67,7 @@ def described(separators: tuple[str, ...]) -> str:
     return "" if separators == USUAL_SEPARATORS else f", split at {separators[0]!r}"
 
 
-def _verdict(lists: list[list[str]], mark: str, role: str) -> str:
+def verdict_on(lists: list[list[str]], mark: str, role: str) -> str:
     """Whether distinct cells, split at the mark, are "lists", "names", or it is "unsure"."""
     lists = [[part.strip() for part in parts if part.strip()] or [""] for parts in lists]
     several = [parts for parts in lists if len(parts) > 1]

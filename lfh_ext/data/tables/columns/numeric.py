@@ -51,6 +51,11 @@ def sample_of(cells: pa.Array) -> pa.Array:
     return found if 4 * len(found) >= len(some) else cells.filter(~is_missing(cells))[:_SAMPLE]
 
 
+def are_like(table: Table, name: str, pattern: str, count: int = _SAMPLE) -> np.ndarray:
+    """Which of some cells from all over a column match."""
+    return _cells.matches(spread(table.text(name), count), pattern)
+
+
 def spread(cells: pa.Array, count: int = _SAMPLE) -> pa.Array:
     if len(cells) < 2 * count:
         return cells
@@ -98,10 +103,10 @@ def check_sizes(table: Table, name: str, values: np.ndarray) -> None:
     ):
         return
     sizes = abs(values.reshape(len(table), -1))
-    if (bad := ((sizes > _LARGEST) | np.isclose(sizes, _LARGEST_FLOAT32, 2e-3)).any(1)).any():
-        problem = "is too large to compute with; if it stands for no data, empty the cell"
-        is_infinite = np.isinf(sizes[bad.argmax()]).any()
-        raise table.fault(name, bad.argmax(), "is not a finite number" if is_infinite else problem)
+    bad = ((sizes > _LARGEST) | np.isclose(sizes, _LARGEST_FLOAT32, 2e-3)).any(1)
+    problem = "is too large to compute with; if it stands for no data, empty the cell"
+    is_infinite = np.isinf(sizes[bad.argmax()]).any()
+    table.refuse(name, bad, "is not a finite number" if is_infinite else problem)
 
 
 def _parsed(
@@ -121,24 +126,22 @@ def _parsed(
     is_decorated = _cells.matches(cells, r"[^\d.,-]|\d-$") & ~missing
     if is_decorated.any():
         given = _undecorated(given)
-    misfits = {
-        mark: ~_cells.matches(given.fill_null("0"), form) for mark, form in _BY_DECIMAL_MARK.items()
-    }
+    filled = given.fill_null("0")
+    misfits = {mark: ~_cells.matches(filled, form) for mark, form in _BY_DECIMAL_MARK.items()}
     mark = min(misfits, key=lambda mark: misfits[mark].sum())
     if misfits[mark].any():
         place = misfits[mark].argmax()
         if all(misfit[place] for misfit in misfits.values()):
             raise table.fault(name, place, f"is not a number{advice}")
         raise table.fault(name, place, f"has another decimal mark than the column's {mark!r}")
-    ambiguous = ~misfits["."] & ~misfits[","] & _cells.matches(given.fill_null(""), "[.,]")
+    ambiguous = ~misfits["."] & ~misfits[","] & _cells.matches(filled, "[.,]")
     is_proven = any(misfit.any() for misfit in misfits.values())
     told = mark if is_proven else likely
-    if ambiguous.any() and saved_mark and told not in (None, saved_mark) and not chosen:
+    if saved_mark and told not in (None, saved_mark) and not chosen:
         problem = f"training had the decimal mark {saved_mark!r}, and this file has {told!r}"
-        raise table.fault(name, ambiguous.argmax(), f"is ambiguous: {problem}; {_EITHER}")
-    told = (
-        told or saved_mark or (_likelier_mark(table, name, ambiguous) if ambiguous.any() else None)
-    )
+        table.refuse(name, ambiguous, f"is ambiguous: {problem}; {_EITHER}")
+    if not (told := told or saved_mark) and ambiguous.any():
+        told = _likelier_mark(table, name, ambiguous)
     mark = told or "."
     bare = pc.replace_substring(given, "," if mark == "." else ".", "")
     if is_decorated.any():  # As an exponent, so that 7.1% is the very number that 0.071 is.

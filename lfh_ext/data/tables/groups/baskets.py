@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from statistics import fmean
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +24,7 @@ _HEADINGS = re.compile(
     r"((trans(action)?|order|invoice|basket|customer|user|group|item(set)?|product|member|node|"
     r"source|target|from|to|tag|author|name)s? ?(id|no|list)?|t?id|count|date|time|weight)"
 )
+_NO_MEMBERS = {"a date": rf"{DATE}|^1\d{{9}}$", "a weight": r"^-?\d*\.\d+(e[-+]?\d+)?$"}
 _MOST_TITLE_ROWS = 5
 _AS_LINES = '`format="lines"` if every cell is a member'
 
@@ -47,9 +49,6 @@ class CellRows:
     def sample(self) -> list[list[str]]:
         return [[cell.strip() for cell in row] for row in self.lists[:ROWS_SEARCHED].to_pylist()]
 
-    def widest(self, count: int) -> int:
-        return int(_cells.numpy_of(self.lists[:count].value_lengths()).max())
-
     def as_table(self, place: int, source: str, request: ReadRequest) -> Table:
         """With the row at `place` as its header. Short rows are filled with empty cells."""
         names, body = self.lists[place].as_py(), self.after(place)
@@ -69,12 +68,8 @@ class CellRows:
 def header_place(rows: CellRows, request: ReadRequest, is_spreadsheet: bool) -> tuple[int, bool]:
     """The header's place or -1, and whether it has a name for each column."""
     sample = rows.sample()
-    if request.header is False or (
-        request.layout in ("lines", "keyed", "pairs") and not request.header
-    ):
-        return -1, False
-    if request.header and request.layout in ("lines", "keyed", "pairs"):
-        return 0, False
+    if request.header is False or request.layout in ("lines", "keyed", "pairs"):
+        return 0 if request.header else -1, False
     for place, top in enumerate(sample[: min(_MOST_TITLE_ROWS, len(sample) - 1)]):
         body = [row for row in sample[place + 1 :] if row != top] or [top]
         if _is_numbered(top, body) or _is_one_hot(top, body):
@@ -84,11 +79,8 @@ def header_place(rows: CellRows, request: ReadRequest, is_spreadsheet: bool) -> 
         known = sum(bool(_HEADINGS.fullmatch(column_key(cell))) for cell in words)
         is_known = is_new and 2 * known >= len(words) > 0
         fit = np.mean([len(row) == len(top) for row in body]) if len(top) > 1 else 0
-        if (
-            fit >= 0.7
-            and len(words) > 1
-            and (is_known or (is_new and _names_columns(top, body, is_spreadsheet)))
-        ):
+        is_header = fit >= 0.7 and len(words) > 1 and is_new
+        if is_header and (is_known or _names_columns(top, body, is_spreadsheet)):
             return place, True
         if top in (["0"], ["", "0"]) and _numeric_share([row[-1:] for row in body]) < 0.1:
             return place, len(top) > 1  # As pandas writes a Series.
@@ -135,20 +127,12 @@ def _is_numbered(top: list[str], body: Grid) -> bool:
 def _is_one_hot(top: list[str], body: Grid) -> bool:
     if len(top) < 2 or any(len(row) != len(top) for row in body):
         return False
-    columns = list(zip(*body, strict=True))
-    flags = [
-        all(FLAG.fullmatch(c) or c == name for c in cells)
-        for name, cells in zip(top, columns, strict=True)
-    ]
-    names = [name for name, is_flag in zip(top, flags, strict=True) if is_flag]
+    pairs = zip(top, zip(*body, strict=True), strict=True)
+    names = [name for name, cells in pairs if all(FLAG.fullmatch(c) or c == name for c in cells)]
     are_names = len(set(names)) == len(names) and not all(FLAG.fullmatch(name) for name in names)
     # Rows that only repeat the first one's cells are groups, unless they leave gaps among them.
-    has_marks = any(
-        c != n and (c or row[-1])
-        for row in body
-        for c, n in zip(row, top, strict=True)
-        if n in names
-    )
+    marked = ((row, c, n) for row in body for c, n in zip(row, top, strict=True) if n in names)
+    has_marks = any(cell != name and (cell or row[-1]) for row, cell, name in marked)
     return are_names and all(names) and has_marks and len(names) >= max(2, len(top) - 2)
 
 
@@ -186,14 +170,14 @@ def read_rows(rows: CellRows, request: ReadRequest) -> NamedHypergraph:
             table = Table("", {"date": cells.filter(dropped)}, rows.numbers, request)
             times = usual_times(table, "date")
         else:
-            request.notices.append(
+            request.note(
                 f"the {side} cell of each row is {what}, and is not used; give {_AS_LINES}"
             )
         owners, cells = owners[~dropped], cells.filter(~dropped)
     if not np.any(np.diff(owners) == 0):
         owners, cells = _within_cells(owners, cells, request)
     elif request.layout is None and (np.bincount(owners) == 2).all():
-        request.notices.append(
+        request.note(
             'each row is a group of two; give `format="pairs"` if it is a member and its group, or '
             '`format="keyed"` if it is a group and its member'
         )
@@ -204,12 +188,8 @@ def _within_cells(
     owners: np.ndarray, cells: pa.Array, request: ReadRequest
 ) -> tuple[np.ndarray, pa.Array]:
     """Where each row has one cell, which lists its members."""
-    marks = [
-        m
-        for m in (_cells.BRACKETED, ";", r"\|", ",")
-        if _cells.matches(cells[:1000], m).mean() > 0.2
-    ]
-    if not marks:
+    usual = (_cells.BRACKETED, ";", r"\|", ",")
+    if not (marks := [m for m in usual if _cells.matches(cells[:1000], m).mean() > 0.2]):
         return owners, cells
     request.details.append("each in one cell")
     mark = _cells.BRACKETS if marks[0] == _cells.BRACKETED else marks[0][-1]
@@ -222,16 +202,13 @@ def _keyed(
 ) -> NamedHypergraph:
     places = np.arange(len(owners)) - np.searchsorted(owners, owners)
     sizes = np.bincount(owners, minlength=len(rows.numbers))
-    if request.layout == "pairs" and (odd := (sizes < 2) | (sizes != sizes[0])).any():
+    are_pairs = request.layout == "pairs"
+    if are_pairs and (odd := (sizes < 2) | (sizes != sizes[0])).any():
         number, size = rows.numbers[odd.argmax()], sizes[odd.argmax()]
         raise ValueError(f"row {number} has {size} cells; expected a member and its group")
-    if request.layout == "pairs" and sizes[0] > 2:
-        request.notices.append("the cells after a row's second are not used")
-    is_key = places == (request.layout == "pairs")
-    is_member = places == 0 if request.layout == "pairs" else ~is_key
-    request.details.append(
-        "a member and its group" if request.layout == "pairs" else "a group and its members"
-    )
+    request.note("the cells after a row's second are not used", are_pairs and sizes[0] > 2)
+    is_key, is_member = (places == 1, places == 0) if are_pairs else (places == 0, places > 0)
+    request.details.append("a member and its group" if are_pairs else "a group and its members")
     keys = pc.dictionary_encode(cells.filter(is_key))
     groups = np.zeros(len(sizes), np.int64)
     groups[owners[is_key]] = _cells.numpy_of(keys.indices)
@@ -251,11 +228,7 @@ def _not_a_member(rows: list[list[str]], count: int) -> tuple[str, str] | None:
     others = {cell for rest in rests for cell in rest}
     if len(rows) < 3 or not others:
         return None
-    if (
-        len(rows[0]) > 2
-        and all(len(row) == len(rows[0]) for row in rows)
-        and others | {*firsts} <= {"0", "1"}
-    ):
+    if len(rows[0]) > 2 and len({*map(len, rows)}) == 1 and others | {*firsts} <= {"0", "1"}:
         raise ValueError(
             "it seems to be a matrix of 0 and 1; add a header that names its columns, or give "
             '`format="one-hot"` and `header=False` to number them'
@@ -264,25 +237,17 @@ def _not_a_member(rows: list[list[str]], count: int) -> tuple[str, str] | None:
         raise ValueError(f'it seems to be hMETIS; give `format="hmetis"` if it is, or {_AS_LINES}')
     for side, ends in (("first", firsts), ("last", [row[-1] for row in rows])):
         inner = [cell for row in rows for cell in (row[1:] if side == "first" else row[:-1])]
-        for what, pattern in (
-            ("a date", rf"{DATE}|^1\d{{9}}$"),
-            ("a weight", r"^-?\d*\.\d+(e[-+]?\d+)?$"),
-        ):
+        is_id = ends[0].isdigit() and len(ends[0]) == 8
+        for what, pattern in _NO_MEMBERS.items():
             fits = [_cells.matches(pa.array(part, _cells.TEXT), pattern) for part in (ends, inner)]
-            if (
-                fits[0].all()
-                and not fits[1].any()
-                and not (ends[0].isdigit() and len(ends[0]) == 8)
-            ):
+            if fits[0].all() and not fits[1].any() and not is_id:
                 return side, what
     are_numbers, rest_share = all(map(str.isdecimal, firsts)), _numeric_share(rests)
     sizes = [len(rest) for rest in rests]
-    if firsts == [*map(str, sizes)] and (
-        len(set(sizes)) > 1 or rest_share < 0.1 or len(rows) >= 20
-    ):
+    is_no_chance = len(set(sizes)) > 1 or rest_share < 0.1 or len(rows) >= 20
+    if firsts == [*map(str, sizes)] and is_no_chance:
         return "first", "a count"
-    are_lists = max(sizes) > 1 or any(re.search("[,;|]", cell) for cell in others)
-    if not are_lists:
+    if max(sizes) <= 1 and not any(re.search("[,;|]", cell) for cell in others):
         return None
     is_unique, shared = len(set(firsts)) == len(firsts), np.mean([f in others for f in firsts])
     is_run = are_numbers and all(int(b) - int(a) == 1 for a, b in pairwise(firsts))
@@ -298,9 +263,9 @@ def _not_a_member(rows: list[list[str]], count: int) -> tuple[str, str] | None:
         )
     if is_unlike and _keep_to_columns(rests) and not is_run:
         return None  # Such as a user, an item and a tag, which are all members.
-    if (is_unlike and is_unique) or (
-        is_run and shared <= 0.5 and len(rows) >= 20 and int(firsts[-1]) > _largest(others)
-    ):
+    largest = max((int(cell) for cell in others if cell.isdecimal()), default=0)
+    runs_beyond = is_run and shared <= 0.5 and len(rows) >= 20 and int(firsts[-1]) > largest
+    if (is_unlike and is_unique) or runs_beyond:
         return "first", "its number" if are_numbers else "its id"
     if (is_run and len(rows) >= 5) or (is_unlike and not shared):
         raise ValueError(
@@ -315,9 +280,8 @@ def _announces_its_lines(rows: list[list[str]], count: int) -> bool:
     if len(top) not in (2, 3) or not all(cell.isdecimal() for row in rows for cell in row):
         return False
     edges, nodes, code, *_ = *map(int, top), 0
-    largest = max(
-        int(cell) for row in rows[1 : edges + 1] or [["0"]] for cell in row[code % 2 :] or ["0"]
-    )
+    members = (cell for row in rows[1 : edges + 1] for cell in row[code % 2 :])
+    largest = max(map(int, members), default=0)
     is_whole = code in (0, 1, 10, 11) and count == 1 + edges + nodes * (code >= 10)
     return is_whole and (largest == nodes or (largest < nodes and count > 20))
 
@@ -336,14 +300,8 @@ def _keep_to_columns(rows: Grid) -> bool:
     return len(set().union(*columns)) == sum(map(len, columns))
 
 
-def _largest(cells: set[str]) -> int:
-    return max((int(cell) for cell in cells if cell.isdecimal()), default=0)
-
-
 def _numeric_share(rows: Grid) -> float:
-    return float(
-        np.mean([shape(cell) == NUMBER for row in rows for cell in row if cell] or [False])
-    )
+    return fmean([shape(cell) == NUMBER for row in rows for cell in row if cell] or [False])
 
 
 def _filled_width(row: Sequence[str]) -> int:

@@ -13,9 +13,9 @@ from ...hypergraph import NamedHypergraph, memberships
 from ...options import ReadRequest, as_names
 from ..columns.dates import read_times
 from ..columns.lists import USUAL_SEPARATORS, described, separators_for
-from ..columns.numeric import spread
+from ..columns.numeric import are_like, spread
 from ..edges import named_ends
-from ..table import Table, column_key
+from ..table import Table, column_key, columns_meant
 
 GROUP_NAMES = ("group", "group id", "hyperedge", "hyperedge id", "edge", "edge id", "negative")
 MEMBER_NAMES = ("member", "members", "member id", "node", "nodes", "node id")
@@ -23,8 +23,8 @@ TIME_NAMES = ("time", "timestamp", "date", "datetime", "year")
 COLUMN_NAMES = GROUP_NAMES + MEMBER_NAMES + TIME_NAMES
 
 _PADDING = pa.array(["NA", "NaN", "nan", "NULL", "null", "None", "?", "-1"], _cells.TEXT)
-_NO = r"|0|0\.0+|false|f|no|n|\?|na|nan|-"
-FLAG = re.compile(rf"(?i)({_NO}|1|1\.0+|true|t|yes|y|x)")
+_NO, _COUNT = re.compile(r"|0|0\.0+|false|f|no|n|\?|na|nan|-", re.I), re.compile(r"\d+(\.0)?")
+FLAG = re.compile(rf"(?i){_NO.pattern}|1|1\.0+|true|t|yes|y|x")
 """A cell of a table that has a column for each item."""
 
 
@@ -57,7 +57,7 @@ def read_group_table(table: Table) -> NamedHypergraph:
     named = [*groups, *members, time]
 
     def usual(names: Sequence[str], taken: Collection[str | None]) -> list[str]:
-        return [c for name in names if (c := table.find(name)) and c not in taken][:1]
+        return [c for c in map(table.find, names) if c and c not in taken][:1]
 
     is_wide = request.layout in ("baskets", "one-hot")
     members = members or ([] if is_wide else usual(MEMBER_NAMES, named))
@@ -68,13 +68,13 @@ def read_group_table(table: Table) -> NamedHypergraph:
     if not flags:
         filled = np.any([table.is_filled(name) for name in members], axis=0)
         if not filled.any():
-            raise ValueError(f"{table.source}: column {members[0]!r} is empty")
+            raise table.error(f"column {members[0]!r} is empty")
         table = table.where(filled)
     ids, edges = _groups(table, groups) if groups else (table.rows, np.arange(len(table)))
     rows, names = _flagged(table, flags) if flags else _members(table, members, len(ids))
     if len(ids) == len(names) > 1 and not flags:
-        raise ValueError(
-            f"{table.source}: column {members[0]!r} gives every group one member; name the column "
+        raise table.error(
+            f"column {members[0]!r} gives every group one member; name the column "
             "that gathers rows with `group=`, or what parts the members of a cell with `separator=`"
         )
     times = None
@@ -96,8 +96,7 @@ def hypergraph_of(
     if not len(members):
         raise ValueError("it holds no groups")
     names, nodes = _cells.sorted_codes(members)
-    respelt = _cells.without_zero_fractions(names) if _cells.are_whole(names) else names
-    if (respelt := _cells.without_formula_guards(respelt)) != names:
+    if (respelt := _cells.without_formula_guards(_cells.as_whole(names))) != names:
         names, codes = _cells.sorted_codes(respelt)
         nodes = codes[nodes]
     if not (is_used := np.bincount(groups, minlength=len(ids)) > 0).all():
@@ -114,33 +113,21 @@ def without_padding(
     is_mark = _cells.numpy_of(pc.is_in(members, _PADDING))
     if len(np.unique(rows[is_mark])) == is_mark.sum():
         return rows, members
-    request.notices.append(f"{listed(members.filter(is_mark).unique())} is read as an empty cell")
+    request.note(f"{listed(members.filter(is_mark).unique())} is read as an empty cell")
     return rows[~is_mark], members.filter(~is_mark)
 
 
 def _columns(table: Table, given: str | Sequence[str] | None) -> list[str]:
-    """`a,b` is two columns, unless one has that name."""
-    names = (
-        part
-        for name in as_names(given)
-        for part in ([name] if table.find(name) else name.split(","))
-    )
-    return [table.require(name.strip()) for name in names]
+    return [table.require(c) for name in as_names(given) for c in columns_meant(name, [table])]
 
 
 def _groups(table: Table, columns: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """The groups' ids, and each row's place among them."""
-    for name in columns:
-        if not (filled := table.is_filled(name)).all():
-            raise table.fault(name, filled.argmin(), "is no group; every member needs one")
-    keys = [table.text(name) for name in columns]
-    keys = [_cells.without_zero_fractions(k) if _cells.are_whole(k) else k for k in keys]
-    # Joined by what no cell holds, so that ("a b", "c") is not ("a", "b c").
-    encoded = pc.dictionary_encode(
-        pc.binary_join_element_wise(*keys, pa.scalar("\x1f", _cells.TEXT))
-        if len(keys) > 1
-        else keys[0]
-    )
+    problem = "is no group; every member needs one"
+    keys = [_cells.as_whole(table.filled(name, problem)) for name in columns]
+    if len(keys) > 1:  # Joined by what no cell holds, so that ("a b", "c") is not ("a", "b c").
+        keys = [pc.binary_join_element_wise(*keys, pa.scalar("\x1f", _cells.TEXT))]
+    encoded = pc.dictionary_encode(keys[0])
     ids = pc.replace_substring(encoded.dictionary, "\x1f", " / ")
     return _cells.numpy_of(ids), _cells.numpy_of(encoded.indices)
 
@@ -149,22 +136,19 @@ def _members(table: Table, columns: list[str], groups: int) -> tuple[np.ndarray,
     """Each member after its row. Where a group spans rows or columns, a cell is one name."""
     marks: tuple[str, ...] = tuple(table.request.separators().values())
     first = columns[0]
+    has_usual_marks = are_like(table, first, "[;|]", 2000).any()
     if len(columns) == 1 and (
-        groups == len(table) or _cells.matches(spread(table.text(first)), _cells.QUOTED_LIST).all()
+        groups == len(table) or are_like(table, first, _cells.QUOTED_LIST).all()
     ):
         marks = separators_for(table, first, "member")
         # With one member each there would be no groups, so common commas must be separators.
-        cells = spread(table.text(first), 2000)
-        is_bare = (
-            table.columns[first].type == _cells.TEXT and not _cells.matches(cells, "[;|]").any()
-        )
-        if marks == USUAL_SEPARATORS and is_bare and _cells.matches(cells, ",").mean() > 0.5:
+        is_bare = table.columns[first].type == _cells.TEXT and not has_usual_marks
+        if marks == USUAL_SEPARATORS and is_bare and are_like(table, first, ",", 2000).mean() > 0.5:
             marks = (",",)
-    elif not marks and _cells.matches(spread(table.text(first), 2000), "[;|]").any():
+    elif not marks and has_usual_marks:
         table.note(f"names in {first!r} hold ; or |, and are kept whole; `separator=` splits them")
-    table.request.details.append(
-        f"members in {listed(columns, 3)}{described(marks) if marks else ''}"
-    )
+    how = described(marks) if marks else ""
+    table.request.details.append(f"members in {listed(columns, 3)}{how}")
     rows, names = zip(*(table.values(name, marks) for name in columns), strict=True)
     return without_padding(np.concatenate(rows), pa.concat_arrays(list(names)), table.request)
 
@@ -175,16 +159,16 @@ def _flag_columns(table: Table, taken: Collection[str | None]) -> list[str]:
     flags, counts = [], []
     for name in names if table.request.layout in (None, "one-hot", "table") else ():
         cells = [cell for cell in spread(table.text(name)).to_pylist() if cell != name]
-        marks = [cell for cell in cells if not re.fullmatch(f"(?i){_NO}", cell)]
+        marks = [cell for cell in cells if not _NO.fullmatch(cell)]
         if all(map(FLAG.fullmatch, marks)):
             flags.append(name)
-        elif len(marks) <= 0.8 * len(cells) and all(re.fullmatch(r"\d+(\.0)?", m) for m in marks):
+        elif len(marks) <= 0.8 * len(cells) and all(map(_COUNT.fullmatch, marks)):
             counts.append(name)
     is_told = table.request.layout == "one-hot"
     if counts and (is_told or not numbered_run(names)):
         flags = [name for name in names if name in {*flags, *counts}]
     if is_told and not flags:
-        raise ValueError(f"{table.source}: none of its columns holds only such marks as 0 and 1")
+        raise table.error("none of its columns holds only such marks as 0 and 1")
     return flags if is_told or len(flags) >= max(2, len(names) - 2) else []
 
 
@@ -194,13 +178,10 @@ def _flagged(table: Table, columns: list[str]) -> tuple[np.ndarray, pa.Array]:
         encoded = pc.dictionary_encode(table.text(name))
         codes, cells = _cells.numpy_of(encoded.indices), encoded.dictionary.to_pylist()
         fits = np.array(
-            [c == name or bool(FLAG.fullmatch(c) or re.fullmatch(r"\d+(\.0)?", c)) for c in cells]
+            [c == name or bool(FLAG.fullmatch(c) or _COUNT.fullmatch(c)) for c in cells]
         )
-        if not fits.all():
-            raise table.fault(name, fits[codes].argmin(), "is no mark such as 0 or 1")
-        rows.append(
-            np.flatnonzero(np.array([not re.fullmatch(f"(?i){_NO}", c) for c in cells])[codes])
-        )
+        table.refuse(name, ~fits[codes], "is no mark such as 0 or 1")
+        rows.append(np.flatnonzero(np.array([not _NO.fullmatch(cell) for cell in cells])[codes]))
     table.request.details.append("a column for each item")
     names = pa.array(columns, _cells.TEXT).take(np.arange(len(rows)).repeat([*map(len, rows)]))
     return np.concatenate(rows), names
@@ -213,9 +194,7 @@ def _item_columns(table: Table, taken: Collection[str | None]) -> list[str]:
     if table.request.layout == "baskets" and not numbered_run(names):
         return others
     run = [names[place] for place in numbered_run(names)] if table.has_header else []
-    if run and not any(
-        _cells.matches(spread(table.text(n)), r"^-?\d*\.\d*[1-9]").any() for n in run
-    ):
+    if run and not any(are_like(table, name, r"^-?\d*\.\d*[1-9]").any() for name in run):
         return run
     if ends := named_ends(table):
         return list(ends)
@@ -223,12 +202,12 @@ def _item_columns(table: Table, taken: Collection[str | None]) -> list[str]:
         return nested
     if len(others) == 2 and len(table.text(others[0]).unique()) == len(table):
         lists = f"[,;|]|{_cells.BRACKETED}"
-        key, rest = (_cells.matches(spread(table.text(name)), lists).mean() for name in others)
+        key, rest = (are_like(table, name, lists).mean() for name in others)
         others = others[1:] if rest > 0.3 and not key else others
     if len(others) == 1:
         return others
-    raise ValueError(
-        f"{table.source}: it has the columns {', '.join(list(table.columns)[:12])}; name those to "
+    raise table.error(
+        f"it has the columns {', '.join(list(table.columns)[:12])}; name those to "
         'read with `member=`, `group=` and `time=`. Or give `format="baskets"` if all hold '
         'members, or `format="lines"` if the first row is a group too'
     )

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 from itertools import islice, takewhile
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +14,6 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ... import _cells
-from ..._input import read_text
 from ...options import ReadRequest
 from ..table import Table
 from .header import ROWS_SEARCHED, find_header, first_data_row
@@ -46,10 +44,6 @@ class Layout(NamedTuple):
     ends: list[int]
 
 
-def read(path: Path, request: ReadRequest) -> Table:
-    return parse(read_text(path, request.encoding), str(path), request)
-
-
 def parse(content: bytes, source: str, request: ReadRequest) -> Table:
     layout = best_layout(content, request.wanted)
     if odd := _odd_delimiter(content, layout):
@@ -75,7 +69,8 @@ def parse(content: bytes, source: str, request: ReadRequest) -> Table:
     if width > 1:
         request.details.append(separated_by(odd or delimiter))
     body, has_quotes = memoryview(content)[start:], content.find(b'"', start) >= 0
-    is_spaced = any(cell.startswith(" ") for cell in _line(content, layout).split(delimiter))
+    header = _sample(content)[slice(*[0, *layout.ends][place : place + 2])]  # As it was typed.
+    is_spaced = any(cell.startswith(" ") for cell in header.split(delimiter))
     if has_quotes and (is_spaced or b'\\"' in content):
         body = memoryview(_requoted(body, delimiter, first_row))
     if width == 1:  # Then a comma is text, and an id such as "Lee, K" is whole.
@@ -102,20 +97,15 @@ def best_layout(content: bytes, wanted: Collection[str]) -> Layout:
     declared = re.match(r'"?sep=(.)"?\n', text, re.IGNORECASE)
     layouts = [_layout(text, mark, wanted) for mark in (declared[1] if declared else _DELIMITERS)]
     # Text seldom holds tabs, so where they part as many rows as commas do, they are meant.
-    return max(
-        layouts,
-        key=lambda x: (*x.fitness[:2], x.delimiter == "\t" and x.fitness[1] > 0, x.fitness[2]),
+    layouts.sort(
+        key=lambda x: (x.delimiter == "\t" and x.fitness[1] > 0, x.fitness[2]), reverse=True
     )
+    return max(layouts, key=lambda layout: layout.fitness[:2])
 
 
 def _sample(content: bytes) -> str:
     lines = islice(io.BytesIO(content), ROWS_SEARCHED * 10)
     return content[: min(sum(map(len, lines)), _SAMPLE)].decode(errors="ignore")
-
-
-def _line(content: bytes, layout: Layout) -> str:
-    """The header as it was typed."""
-    return _sample(content)[slice(*[0, *layout.ends][layout.header_row :][:2])]
 
 
 def _odd_delimiter(content: bytes, layout: Layout) -> str | None:
@@ -152,12 +142,9 @@ def _with_tabs(content: bytes, delimiter: str) -> bytes:
 
 def _layout(text: str, delimiter: str, wanted: Collection[str]) -> Layout:
     sample = io.StringIO(text, newline="\n")
-    rows: list[list[str]] = []
-    ends = []
+    reader, rows, ends = csv.reader(sample, delimiter=delimiter, skipinitialspace=True), [], []
     with suppress(csv.Error):
-        for row in islice(
-            csv.reader(sample, delimiter=delimiter, skipinitialspace=True), ROWS_SEARCHED
-        ):
+        for row in islice(reader, ROWS_SEARCHED):
             rows.append(row)
             ends.append(sample.tell())
     _blank_comments(rows)
@@ -180,16 +167,10 @@ def _layout(text: str, delimiter: str, wanted: Collection[str]) -> Layout:
 def _blank_comments(rows: list[list[str]]) -> None:
     """Of the leading comments the last stays, if it is as wide as the table: it is the header."""
     count = len(list(takewhile(lambda row: not row or _COMMENT.match(row[0]), rows)))
-    last, following = rows[count - 1 : count], rows[count : count + 1]
-    if (
-        last
-        and following
-        and len(last[0]) == len(following[0]) > 1
-        and "sep=" not in last[0][0].lower()
-    ):
+    last, following = rows[count - 1 : count + 1] if 0 < count < len(rows) else ([], [])
+    if len(last) == len(following) > 1 and "sep=" not in last[0].lower():
         has_own = first_data_row(rows[count:], 0, 0, ReadRequest()) is None
-        is_one_word = len(last[0][0].split()) == 1
-        if all(map(str.strip, last[0])) and (is_one_word or not has_own or count == 1):
+        if all(map(str.strip, last)) and (len(last[0].split()) == 1 or not has_own or count == 1):
             count -= 1
             rows[count][0] = re.sub(r"^[#%]+ (?=\S+$)", "", rows[count][0])
     rows[:count] = [[] for _ in range(count)]
@@ -210,29 +191,20 @@ def _parse(
         return "skip"
 
     names = list(map(str, range(width)))
+    reading = pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK)
+    parsing = pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=has_quotes)
+    parsing.ignore_empty_lines, parsing.invalid_row_handler = False, on_other_width
+    types = dict.fromkeys(names, _cells.TEXT)
+    converting = pyarrow.csv.ConvertOptions(column_types=types, check_utf8=False)
     try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(body),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter,
-                newlines_in_values=has_quotes,
-                ignore_empty_lines=False,
-                invalid_row_handler=on_other_width,
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, _cells.TEXT), check_utf8=False
-            ),
-        )
+        table = pyarrow.csv.read_csv(pa.BufferReader(body), reading, parsing, converting)
     except pa.ArrowInvalid:
         if not ragged:
             raise ValueError(f"a row is longer than the limit of {_BLOCK:,} bytes") from None
-        row = ragged[0]
-        advice = f"put quotes around a cell that holds {delimiter!r}"
-        raise ValueError(
-            f"row {first_row + row.number - 1} has {row.actual_columns} cells, but the header has "
-            f"{width}" + (f"; {advice}" if row.actual_columns > width else "")
-        ) from None
+        number, cells = first_row + ragged[0].number - 1, ragged[0].actual_columns
+        advice = f"; put quotes around a cell that holds {delimiter!r}" * (cells > width)
+        problem = f"row {number} has {cells} cells, but the header has {width}{advice}"
+        raise ValueError(problem) from None
     count = len(table) + len(blank)
     return table.columns, first_row + np.delete(np.arange(count), blank), count
 
@@ -246,10 +218,9 @@ def _requoted(body: memoryview, delimiter: str, first_row: int) -> bytes:
         for spelling in dict.fromkeys([text, text.replace('\\"', '""')]):
             rows: list[list[str]] = []
             lines = io.StringIO(spelling, newline="\n")
+            reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
             with suppress(csv.Error):
-                rows.extend(
-                    csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-                )
+                rows.extend(reader)
                 csv.writer(result, delimiter=delimiter, lineterminator="\n").writerows(rows)
                 return result.getvalue().encode()
             faults.append(first_row + len(rows))

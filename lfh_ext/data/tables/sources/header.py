@@ -49,17 +49,13 @@ def first_data_row(rows: Grid, place: int, hits: int, request: ReadRequest) -> i
     """Where the data starts, if the row that `find_header` chose is no header."""
     header, top = request.header, [cell.strip().removesuffix(".0") for cell in rows[place]]
     by_number = any(n.isdigit() and n not in top and int(n) <= len(top) for n in request.wanted)
-    if header is None and (hits or not (by_number or _is_data(rows[place], rows[place + 1 :]))):
-        return None
+    if header is None:
+        header = bool(hits) or not (by_number or _is_data(rows[place], rows[place + 1 :]))
     if header:
         return None
-    least = 1 if header is False else min(2, len(rows[place]))  # One cell alone is a title.
-    fitting = (
-        i
-        for i, row in enumerate(rows[:place])
-        if len(row) == len(rows[place]) and sum(bool(cell.strip()) for cell in row) >= least
-    )
-    return next(fitting, place)
+    least = 1 if request.header is False else min(2, len(rows[place]))  # One cell alone is a title.
+    as_wide = (i for i, row in enumerate(rows[:place]) if len(row) == len(rows[place]))
+    return next((i for i in as_wide if sum(bool(c.strip()) for c in rows[i]) >= least), place)
 
 
 def shape(cell: str) -> str:
@@ -85,9 +81,7 @@ def _is_data(top: Sequence[str], below: Grid) -> bool:
     alike = 0
     for cell, cells in given:
         if usual := usual_shape(cells[:40]):
-            if NUMBER not in shape(cell) and cell not in seen:
-                return False
-            if usual == NUMBER != shape(cell):
+            if (NUMBER not in shape(cell) and cell not in seen) or usual == NUMBER != shape(cell):
                 return False
             alike += shape(cell) == usual
     if _are_numbered_names(top, given):

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ... import _cells
-from ..._input import read_text
-from ...options import ReadRequest
-from ..table import Table, column_of
+from .. import _cells
+from .._input import read_text
+from ..options import ReadRequest
+from ..tables.table import Table, column_of
 
 
-def read(path: Path, request: ReadRequest) -> Table:
+def read_table(path: Path, request: ReadRequest) -> Table:
     found = read_groups(path, request)
     if not isinstance(found, Table):
         raise ValueError('it holds lists, not objects; give `format="lines"` if they are groups')
@@ -47,9 +47,8 @@ def _records(content: bytes) -> tuple[np.ndarray, list[Any]]:
         try:
             records = [json.loads(content)]
         except (ValueError, RecursionError):
-            raise ValueError(
-                f"line {numbers[len(records)]} is not JSON: {getattr(error, 'msg', error)}"
-            ) from None
+            problem = f"is not JSON: {getattr(error, 'msg', error)}"
+            raise ValueError(f"line {numbers[len(records)]} {problem}") from None
     only = records[0]
     if len(records) == 1 and isinstance(only, list) and only and isinstance(only[0], list | dict):
         return 1 + np.arange(len(only)), only

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from ..._input import check_size
-from ...options import ReadRequest
-from ..table import Table
+from .._input import check_size
+from ..options import ReadRequest
+from ..tables.table import Table
 
 
-def read(path: Path, request: ReadRequest) -> Table:
+def read_table(path: Path, request: ReadRequest) -> Table:
     with path.open("rb") as stream:
         try:
             file = pyarrow.parquet.ParquetFile(stream)

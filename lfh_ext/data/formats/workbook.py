@@ -1,21 +1,26 @@
 """Reads one sheet of an Excel workbook."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from ..._input import listed, open_archive
-from ...options import ReadRequest
-from ..table import Table, as_text, column_key, column_of, plain
-from .header import ROWS_SEARCHED, Grid, find_header, first_data_row
+from .._input import listed, open_archive
+from ..hypergraph import NamedHypergraph
+from ..options import ReadRequest
+from ..tables.groups.baskets import CellRows
+from ..tables.groups.columns import COLUMN_NAMES, names_members
+from ..tables.sources.header import ROWS_SEARCHED, Grid, find_header, first_data_row
+from ..tables.table import Table, column_key, column_of, text_of
+from .lines import with_or_without_header
 
 MOST_SHEET_CELLS = 10**8
 
 
-def read(path: Path, request: ReadRequest) -> Table:
+def read_table(path: Path, request: ReadRequest) -> Table:
     """The first visible sheet with the most wanted names. Formulas give their saved values."""
     _check_sheets(path)
     try:
@@ -25,7 +30,7 @@ def read(path: Path, request: ReadRequest) -> Table:
             rows = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise ValueError(f"the file is damaged, or is not a workbook ({error})") from None
-    names = as_text(plain(column_of(rows[place]))).to_pylist() if start is None else None
+    names = text_of(rows[place]).to_pylist() if start is None else None
     start = place + 1 if start is None else start
     cells = np.array(rows[start:], object).reshape(len(rows) - start, len(rows[place]))
     cells[cells == ""] = None
@@ -33,6 +38,14 @@ def read(path: Path, request: ReadRequest) -> Table:
     numbers = 1 + np.arange(start, len(rows))
     facts = {"first_row": start + 1, "has_nulls": False}
     return Table.tidy(str(path), names, arrays, numbers, request, **facts)
+
+
+def read_groups(path: Path, request: ReadRequest) -> NamedHypergraph | Table:
+    table = read_table(path, replace(request, wanted=COLUMN_NAMES, notices=[]))
+    if request.layout == "table" or (not request.layout and names_members(table.columns)):
+        return read_table(path, replace(request, wanted=COLUMN_NAMES))
+    table = read_table(path, replace(request, header=False))
+    return with_or_without_header(CellRows.of(table), str(path), request, True)
 
 
 def _chosen_sheet(book: CalamineWorkbook, request: ReadRequest) -> tuple[Any, Grid, int, int]:
@@ -51,16 +64,13 @@ def _chosen_sheet(book: CalamineWorkbook, request: ReadRequest) -> tuple[Any, Gr
         if any(cell.strip() for row in top for cell in row):
             found[name] = (sheet, top, *find_header(top, request.wanted))
     if not found:
-        raise ValueError(
-            "it is empty"
-            if len(names) == len(book.sheet_names)
-            else "its sheets are empty or hidden"
-        )
+        are_all = len(names) == len(book.sheet_names)
+        raise ValueError("it is empty" if are_all else "its sheets are empty or hidden")
     # A cover sheet of notes has one column, or next to no rows.
     name = max(found, key=lambda n: (found[n][3], found[n][0].width > 1, found[n][0].height > 2))
     request.details.append(f"sheet {name!r}")
     if request.sheet is None and (others := [n for n in book.sheet_names if n != name]):
-        request.notices.append(f"other sheets are not read ({listed(others)}); `sheet=` names one")
+        request.note(f"other sheets are not read ({listed(others)}); `sheet=` names one")
     return found[name]
 
 
@@ -73,6 +83,5 @@ def _check_sheets(path: Path) -> None:
             if span:
                 width = sum((letter - 64) * 26**i for i, letter in enumerate(span[1][::-1]))
                 if (cells := width * int(span[2])) > MOST_SHEET_CELLS:
-                    raise ValueError(
-                        f"a sheet spans {cells:,} cells; the limit is {MOST_SHEET_CELLS:,}"
-                    )
+                    limit = f"the limit is {MOST_SHEET_CELLS:,}"
+                    raise ValueError(f"a sheet spans {cells:,} cells; {limit}")
