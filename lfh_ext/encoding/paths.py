@@ -121,6 +121,8 @@ class PathBlock(NamedTuple):
             reach = along(relations, path, torch.ones(relations.incidences[path[-1]].num_nodes, 1))
         mean = rows.mean(0) / reach.mean()
         length = (rows.addcmul_(reach, mean, value=-1).square().sum(1).mean() / reach.mean()).sqrt()
+        if length <= 1e-4 * mean.norm():  # All that it reaches is alike, which the degrees tell.
+            projection, mean = projection[:, :0], mean[:0]
         return cls(path, features is None, unit_rows, projection / length, mean / length)
 
     @classmethod

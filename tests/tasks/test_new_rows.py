@@ -285,3 +285,10 @@ def test_rows_of_a_folder_read_the_rows_that_they_name_and_their_weights(tmp_pat
         folder = write_folder(tmp_path / str(row), ROWS[row : row + 1], authors)
         assert_close(outputs(trained, folder)[0], together[row], **CLOSE)
         assert_as_in_the_whole_graph(trained, folder, 3)
+
+
+def test_a_link_column_may_hold_one_value_or_none():
+    frame = PAPERS[["paper", "pages", "area"]].assign(prize=["gold", None] * (len(PAPERS) // 2))
+    data = read_graph(frame[:OLD], id="paper", label="area", link="prize")
+    trained = train(data, Architecture("fusion"), BRIEF).trained
+    assert outputs(trained, frame[OLD:]).isfinite().all()
