@@ -10,7 +10,6 @@ from .._lazy import lazy_names
 
 if TYPE_CHECKING:
     from ._input import is_frame
-    from .candidates import read_candidates
     from .convert.dhg import to_dhg
     from .convert.networkx import to_networkx
     from .convert.pyg import to_pyg
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
     from .formats.npz import read_npz
     from .generated import generate_graph
     from .graphs import read_graph
-    from .groups import read_groups
+    from .groups import read_candidates, read_groups
     from .hypergraph import NamedHypergraph
     from .options import ReadOptions, ReadRequest
     from .read import Format, is_table, register_format
@@ -34,8 +33,7 @@ _MODULES = {
     "options": ("ReadOptions", "ReadRequest"),
     "generated": ("generate_graph",),
     "graphs": ("read_graph",),
-    "groups": ("read_groups",),
-    "candidates": ("read_candidates",),
+    "groups": ("read_candidates", "read_groups"),
     "formats.hif": ("read_hif", "write_hif"),
     "formats.npz": ("read_npz",),
     "hypergraph": ("NamedHypergraph",),

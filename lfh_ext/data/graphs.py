@@ -39,21 +39,15 @@ def read_graph(
     """
     request = ReadRequest(**vars(options or ReadOptions()) | settings, labelled=labelled)
     if isinstance(source, Dataset | Graph):
-        dataset = _of_object(source, request, "the graph")
-        check_label_type(dataset.graph, request, "the graph")
-        return dataset
+        return check_label_type(_dataset(source, request, "the graph"), request, "the graph")
     name = "the table" if is_frame(source) else f"the {type(source).__name__}"
     if isinstance(source, str | PathLike):
         name, source = str(source), named.located(Path(source), named.GRAPH_NAMES)
     if request.layout in GROUP_LAYOUTS:
         from .groups import groups_of
 
-        dataset = _of_hypergraph(groups_of(source, request), replace(request, separator=None), name)
-    elif isinstance(source, Path):
-        dataset = _of_path(source, request)
-    else:
-        dataset = _of_object(source, request, name)
-    check_label_type(dataset.graph, request, name)
+        source, request = groups_of(source, request), replace(request, separator=None)
+    dataset = check_label_type(_dataset(source, request, name), request, name)
     if dataset.columns and dataset.graph.split:
         dataset = _with_training_classes(dataset, request)
     announce(dataset := replace(dataset, **request.findings(name)))
@@ -75,41 +69,32 @@ def _with_training_classes(dataset: Dataset, request: ReadRequest) -> Dataset:
     return replace(dataset, graph=graph)
 
 
-def _of_path(path: Path, request: ReadRequest) -> Dataset:
-    format = format_of(path, request, "graph", "table", "groups")
-    read = format.graph or (None if format.table else format.groups)
-    if read is None:
-        return _of_table(path, request)
-    request.details.append(format.title)
-    with faults_of(path):
-        found = read(path, request)
-        if isinstance(found, list | dict):
-            from .groups import as_hypergraph
+def _dataset(source: Any, request: ReadRequest, name: str) -> Dataset:
+    format = isinstance(source, Path) and format_of(source, request, "graph", "table", "groups")
+    if format and (read := format.graph or (None if format.table else format.groups)):
+        request.details.append(format.title)
+        with faults_of(source):
+            found = read(source, request)
+            if isinstance(found, list | dict):
+                from .groups import as_hypergraph
 
-            found = as_hypergraph(found)
-        has_read_options = isinstance(found, Dataset) and (found.columns or format.name == "npz")
-        return found if has_read_options else _of_object(found, request, str(path))
-
-
-def _of_object(source: Any, request: ReadRequest, name: str) -> Dataset:
+                found = as_hypergraph(found)
+            is_read = isinstance(found, Dataset) and (found.columns or format.name == "npz")
+            return found if is_read else _dataset(found, request, str(source))
     if isinstance(source, Dataset | Graph):
         request.refuse_column_options(name)
         return source if isinstance(source, Dataset) else Dataset(source)
-    if isinstance(source, NamedHypergraph):
-        return _of_hypergraph(source, request, name)
     if peer := convert.converter_for(source):
         if hasattr(peer, "read_graph"):
             return peer.read_graph(source, request)
-        return _of_hypergraph(peer.read_hypergraph(source), request, name)
-    if is_frame(source):
-        return _of_table(source, request)
+        source = peer.read_hypergraph(source)
+    if isinstance(source, NamedHypergraph):
+        return _of_hypergraph(source, request, name)
+    if format or is_frame(source):
+        from .tables.reading import read_one_table
+
+        return read_one_table(source, request)
     raise TypeError(f"the data is a {type(source).__name__}; expected a path, a table or a graph")
-
-
-def _of_table(source: Any, request: ReadRequest) -> Dataset:
-    from .tables.reading import read_one_table
-
-    return read_one_table(source, request)
 
 
 def _of_hypergraph(hypergraph: NamedHypergraph, options: ReadRequest, source: str) -> Dataset:

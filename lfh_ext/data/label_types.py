@@ -6,10 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..graph import UNLABELLED, Graph, NodeSplit
+from ..graph import UNLABELLED, NodeSplit
+from .dataset import Dataset
 from .options import ReadRequest
-
-EITHER_TASK = 'give `task="regression"` if they are amounts, or `task="node"` if they are classes'
 
 _FEW_CLASSES, _MANY_CLASSES, _WELL_FILLED = 20, 100, 10
 
@@ -37,10 +36,9 @@ def _are_counted(values: np.ndarray) -> bool:
 
 
 def doubt_about(whole: np.ndarray) -> str:
-    return (
-        f"has {len(np.unique(whole)):,} different whole numbers in {len(whole):,} labels; "
-        f"{EITHER_TASK}"
-    )
+    found = f"has {len(np.unique(whole)):,} different whole numbers in {len(whole):,} labels"
+    ways = '`task="regression"` if they are amounts, or `task="node"` if they are classes'
+    return f"{found}; give {ways}"
 
 
 def labels_of_array(y: Any, split: NodeSplit | None, request: ReadRequest) -> dict[str, Tensor]:
@@ -53,32 +51,30 @@ def labels_of_array(y: Any, split: NodeSplit | None, request: ReadRequest) -> di
     y = y[:, 0] if y.shape[1:] == (1,) else y
     if y.dtype.kind not in "biuf":
         raise ValueError(f"y holds {y.dtype} values; expected numbers")
-    if np.isinf(y).any():
-        place = np.argwhere(np.isinf(y))[0]
-        raise ValueError(f"y is {y[tuple(place)]} at node {place[0]}; for no label, write NaN")
-    if request.labelled:
-        label_type = request.label_type or _type_of_array(y, split)
-    elif y.dtype.kind == "f" and y.ndim == 1 and ((y % 1 > 0) | (y < UNLABELLED)).any():
-        return {"values": torch.from_numpy(y.astype(np.float64))}
-    else:
-        label_type = "classes"
-    if label_type == "numbers":
-        _check_numbers(y, request)
+    _refuse(y, np.isinf(y), "for no label, write NaN")
+    if _type_of_array(y, split, request) == "numbers":
+        if request.labelled:
+            _check_numbers(y, request)
         return {"values": torch.from_numpy(y.astype(np.float64))}
     if y.dtype.kind == "f":
         y = np.nan_to_num(y, nan=UNLABELLED)
-        if (odd := (y != np.floor(y)) | (abs(y.astype(float)) >= 2**53)).any():
-            place = np.argwhere(odd)[0]
-            way = '; `task="regression"` predicts numbers' * (y.ndim == 1)
-            raise ValueError(
-                f"y is {y[tuple(place)]} at node {place[0]}; expected whole numbers{way}"
-            )
+        way = "expected whole numbers" + '; `task="regression"` predicts numbers' * (y.ndim == 1)
+        _refuse(y, (y != np.floor(y)) | (abs(y.astype(float)) >= 2**53), way)
     return {"labels": torch.from_numpy(np.require(y, np.int64, "W"))}
 
 
-def _type_of_array(y: np.ndarray, split: NodeSplit | None) -> str:
+def _refuse(y: np.ndarray, bad: np.ndarray, advice: str) -> None:
+    if bad.any():
+        raise ValueError(f"y is {y[bad][0]} at node {bad.nonzero()[0][0]}; {advice}")
+
+
+def _type_of_array(y: np.ndarray, split: NodeSplit | None, request: ReadRequest) -> str:
+    if request.labelled and request.label_type:
+        return request.label_type
     if y.dtype.kind != "f" or y.ndim != 1:
         return "classes"
+    if not request.labelled:
+        return "numbers" if ((y % 1 > 0) | (y < UNLABELLED)).any() else "classes"
     known = y if split is None else y[torch.cat(split[:2]).numpy()]
     known = known[~np.isnan(known)]
     if (known != np.floor(known)).any():
@@ -97,23 +93,19 @@ def _check_numbers(y: np.ndarray, request: ReadRequest) -> None:
         return
     if y.dtype.kind != "f" or not request.label_type:
         way = 'give `task="regression"`' if y.dtype.kind == "f" else "save y as floats"
-        raise ValueError(
-            f"the only negative number in y is -1; if it means no label, write NaN, and if it is "
-            f"a value, {way}"
-        )
+        ways = f"if it means no label, write NaN, and if it is a value, {way}"
+        raise ValueError(f"the only negative number in y is -1; {ways}")
     request.note("-1 in y is read as a value; NaN is no label")
 
 
-def check_label_type(graph: Graph, request: ReadRequest, source: str) -> None:
+def check_label_type(dataset: Dataset, request: ReadRequest, source: str) -> Dataset:
     """For a source that itself says what its labels are."""
     label_type = request.labelled and request.label_type
-    if label_type == "numbers" and graph.labels is not None:
-        raise ValueError(
-            f"the labels of {source} are classes, and a regression needs numbers; give "
-            '`task="node"`, or a `Graph` with `values`'
-        )
-    if label_type == "classes" and graph.values is not None:
-        raise ValueError(
-            f'the labels of {source} are numbers, not classes; give `task="regression"`, or a '
-            "`Graph` with `labels`"
-        )
+    if label_type == "numbers" and dataset.graph.labels is not None:
+        found, task, field = "classes, and a regression needs numbers", "node", "values"
+    elif label_type == "classes" and dataset.graph.values is not None:
+        found, task, field = "numbers, not classes", "regression", "labels"
+    else:
+        return dataset
+    way = f'give `task="{task}"`, or a `Graph` with `{field}`'
+    raise ValueError(f"the labels of {source} are {found}; {way}")

@@ -105,6 +105,12 @@ class ReadOptions(FileOptions):
         """Those that are given, and that a table of edges could not have."""
         return [role for role, _ in self.columns() if role not in ("ignore", "only", "split")]
 
+    def names(self) -> list[str]:
+        """Of all columns that are given, which help to find a header."""
+        links = (name.rpartition(":")[0] for name in self.link if ":" in name)
+        of_edges = filter(None, (self.source, self.target, self.time, self.weight))
+        return [*(name for _, name in self.columns()), *links, *of_edges]
+
     def separators(self) -> dict[str | None, str]:
         """The separator that is given for each column; under None, for all others."""
         found: dict[str | None, str] = {}

@@ -80,6 +80,7 @@ _LABELLED = (
     "hyperedges-*.txt hyperedges.txt",
 )
 _BENSON = "*nverts.txt *simplices.txt *-times.txt *-node-labels.txt", "*nverts.txt *simplices.txt"
+_NETWORKX = "convert.networkx"
 _XML, _GML = r"(?s)\s*(<[?!].*)?<", r"((Creator|Version) .*\n)*\s*graph\s*\["
 _OBJECT = r'\s*\{\s*"[^"\n]*"\s*:'
 _RECORDS = r'\s*(\{\s*".*\}\s*\n\s*\{|\[\s*[\[{]\s*["\d]|\[\s*".*\]\s*\n\s*\[)'
@@ -88,15 +89,15 @@ FORMATS = [
     _own("npz", "NumPy arrays", "npz", "graph groups", "*.npz", _ARRAYS),
     _own("zip", "a zip of HGB or GTN", "archives", "graph", "*.zip"),
     _own("hgb", "HGB", "hgb", "graph", "", "node.dat */node.dat"),
-    _own("linqs", "LINQS", "linqs", "graph", "*.content *.cites", "*.content"),
+    _own("linqs", "LINQS", "archives", "linqs_graph", "*.content *.cites", "*.content"),
     _own(
         "benson-labelled", "Benson's labelled hypergraph", "benson", "labelled_groups", *_LABELLED
     ),
     _own("tables", "a folder of tables", "tables.reading", "graph", "", _TABLES),
     _own("benson", "Benson's files", "benson", "groups", *_BENSON),
-    _own("graphml", "GraphML", "networks", "graph", "*.graphml", start=f"{_XML}graphml"),
-    _own("gexf", "GEXF", "networks", "gexf_graph", "*.gexf", start=f"{_XML}gexf"),
-    _own("gml", "GML", "networks", "gml_graph", "*.gml", start=_GML),
+    _own("graphml", "GraphML", _NETWORKX, "graphml_graph", "*.graphml", start=f"{_XML}graphml"),
+    _own("gexf", "GEXF", _NETWORKX, "gexf_graph", "*.gexf", start=f"{_XML}gexf"),
+    _own("gml", "GML", _NETWORKX, "gml_graph", "*.gml", start=_GML),
     _own("mtx", "Matrix Market", "incidences", "graph groups", "*.mtx", start="%%?MatrixMarket"),
     _own("hmetis", "hMETIS", "incidences", "hmetis_groups", "*.hgr *.hmetis"),
     _own("gmt", "GMT", "incidences", "gmt_groups", "*.gmt"),

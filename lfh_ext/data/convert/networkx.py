@@ -1,16 +1,25 @@
-"""networkx graphs. A hypergraph is a bipartite one, whose hyperedges have `bipartite=1`."""
+"""networkx graphs and their files. A hypergraph is bipartite, with `bipartite=1` on hyperedges."""
 
+import io
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
+import networkx
 import numpy as np
 
 from ...graph import Graph
 from ...graph.limits import MOST_TYPES
+from .._input import read_bytes
 from ..dataset import Dataset
 from ..hypergraph import NamedHypergraph
 from ..options import ReadRequest
 from ..records import Record, flat, from_records, node_attributes, to_records, weighted
+from ..tables.building import attribute_table, read_attributes
+from ..tables.edges import read_weights, usual_weights
+from ..tables.roles import for_nodes
 from . import by_node_type, by_relation
 
 _SOURCE = "the networkx graph"
@@ -20,10 +29,6 @@ _BOOKKEEPING = ("node_type", "bipartite", "id")
 def read_graph(network: Any, options: ReadRequest) -> Dataset:
     """A node's `node_type` or `type` is its type, an edge's `relation` or `type` its relation, and
     the nodes' other attributes are read as a table's columns."""
-    from ..tables.building import attribute_table, read_attributes
-    from ..tables.edges import read_weights, usual_weights
-    from ..tables.roles import for_nodes
-
     nodes = dict(network.nodes(data=True))
     chosen = {name for _, name in options.columns()}
     usual = (name for name in ("node_type", "type", "bipartite") if name not in chosen)
@@ -35,9 +40,7 @@ def read_graph(network: Any, options: ReadRequest) -> Dataset:
         places[node], records[_id(node, data)] = (node_type, len(records)), _own(data, key)
     if not 0 < len(by_type) <= MOST_TYPES:
         raise ValueError(f"{_SOURCE} has {len(by_type)} types of node; expected 1 to {MOST_TYPES}")
-    tables = {
-        name: attribute_table(_SOURCE, r, [*r.values()], options) for name, r in by_type.items()
-    }
+    tables = {t: attribute_table(_SOURCE, r, [*r.values()], options) for t, r in by_type.items()}
     edges: dict[tuple[str, str, str], list[tuple[int, int, int]]] = {}
     given = list(network.edges(data=True))
     for place, (source, target, data) in enumerate(given):
@@ -93,8 +96,6 @@ def to_networkx(source: Graph | Dataset | NamedHypergraph) -> Any:
         A `MultiDiGraph` for a graph, and a bipartite `MultiGraph` for a hypergraph. Nodes are
         their ids; or (type, id), with an attribute `id`, where two types share an id.
     """
-    import networkx
-
     if isinstance(source, NamedHypergraph):
         nodes, hyperedges, incidences = to_records(source)
         network = networkx.MultiGraph()
@@ -139,3 +140,34 @@ def _id(node: Any, data: dict[str, Any]) -> Any:
 
 def _own(data: dict[str, Any], type_key: str | None = None) -> dict[str, Any]:
     return {name: value for name, value in data.items() if name not in (*_BOOKKEEPING, type_key)}
+
+
+def _parse_gml(stream: io.BytesIO) -> Any:
+    """networkx writes a node's name as its label, and others leave labels out or repeat them."""
+    network = networkx.parse_gml(stream.read().decode("utf-8-sig"), label=None)
+    names = networkx.get_node_attributes(network, "label")
+    if len(set(names.values())) < len(network):
+        return network
+    for node in network:
+        del network.nodes[node]["label"]
+    return networkx.relabel_nodes(network, names)
+
+
+def _read_file(title: str, read: Callable[[io.BytesIO], Any], path: Path, _: ReadRequest) -> Any:
+    content = read_bytes(path)
+    if b"<hyperedge" in content:
+        way = "which networkx does not read; save it as HIF"
+        raise ValueError(f"it has GraphML's hyperedges, {way}")
+    try:
+        network = read(io.BytesIO(content))
+    except Exception as error:  # networkx raises whatever a damaged file leads it to.
+        raise ValueError(f"it is not valid {title}: {error}") from None
+    for _, attributes in network.nodes(data=True):
+        for name in ("viz", "graphics"):  # How it was drawn.
+            attributes.pop(name, None)
+    return network
+
+
+read_graphml_graph = partial(_read_file, "GraphML", networkx.read_graphml)
+read_gexf_graph = partial(_read_file, "GEXF", networkx.read_gexf)
+read_gml_graph = partial(_read_file, "GML", _parse_gml)

@@ -42,24 +42,20 @@ def read_groups(path: Path, request: ReadRequest) -> NamedHypergraph:
             raise ValueError(f"{path} has no -{part}.txt file beside it")
     sizes = _integers(files["nverts"], "the size of a group")[2]
     lines, _, members = _integers(files["simplices"], "a node id")
+    nverts = files["nverts"].name
     if (total := sizes.sum(dtype=float)) != len(members):
-        raise ValueError(
-            f"{files['simplices']} has {len(members):,} ids, but the sizes in "
-            f"{files['nverts'].name} add up to {total:,.0f}"
-        )
+        found = f"{files['simplices']} has {len(members):,} ids"
+        raise ValueError(f"{found}, but the sizes in {nverts} add up to {total:,.0f}")
     times = _integers(files["times"], "a time", None)[2] if "times" in files else None
     if times is not None and len(times) != len(sizes):
-        raise ValueError(
-            f"{files['times']} has {len(times):,} times, but {files['nverts'].name} has "
-            f"{len(sizes):,} groups"
-        )
+        found = f"{files['times']} has {len(times):,} times"
+        raise ValueError(f"{found}, but {nverts} has {len(sizes):,} groups")
     used, nodes = _cells.sorted_codes(pa.array(members))
     ids = _cells.numpy_of(used)
     if "node-labels" in files and (labels := _labels(files["node-labels"], request)):
         with faults_of(files["simplices"]):
-            problem = (
-                f": id {{}} is out of range; {files['node-labels'].name} ends at {max(labels)}"
-            )
+            end = f"{files['node-labels'].name} ends at {max(labels)}"
+            problem = f": id {{}} is out of range; {end}"
             _cells.refuse_lines(members > max(labels), lines, problem, members)
         names = list(map(labels.get, ids.tolist()))
         if all(names) and len(set(names)) == len(names):
@@ -120,9 +116,9 @@ def _integers(
     of which a line has one or `several`."""
     with faults_of(path):
         numbers, lines = _cells.lines_of(read_text(path))
-        rows, cells = (
-            _cells.split_cells(lines, ",\t ") if several else (np.arange(len(lines)), lines)
-        )
+        rows, cells = np.arange(len(lines)), lines
+        if several:
+            rows, cells = _cells.split_cells(lines, ",\t ")
         if not len(cells):
             raise ValueError("it is empty")
         advice = f"; expected {what}" + ', or `format="lines"`' * several

@@ -274,10 +274,9 @@ class Arrays(dict[str, np.ndarray]):
         check_limit(len(types), "types", MOST_TYPES, "node_type")
         if (names := self.names("node_type_names")) is None:
             return dict(zip(map(str, types), counts, strict=True))
-        for number in (number for number in types if not 0 <= number < len(names)):
-            raise ValueError(
-                f"node_type holds {number}, but node_type_names has {len(names)} names"
-            )
+        if unnamed := [number for number in types if not 0 <= number < len(names)]:
+            known = f"node_type_names has {len(names)} names"
+            raise ValueError(f"node_type holds {unnamed[0]}, but {known}")
         name, uses = Counter(names).most_common(1)[0]
         if uses > 1:
             raise ValueError(f"node_type_names holds {name!r} twice")

@@ -58,9 +58,8 @@ def _chosen_sheet(book: CalamineWorkbook, request: ReadRequest) -> tuple[Any, Gr
     found = {}
     for name in names:
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-        top = [
-            [*map(str, row)] for row in sheet.to_python(skip_empty_area=False, nrows=ROWS_SEARCHED)
-        ]
+        rows = sheet.to_python(skip_empty_area=False, nrows=ROWS_SEARCHED)
+        top = [[*map(str, row)] for row in rows]
         if any(cell.strip() for row in top for cell in row):
             found[name] = (sheet, top, *find_header(top, request.wanted))
     if not found:

@@ -14,8 +14,7 @@ from .assembly import Assembly
 from .columns.lists import default_separators, described, separators_for
 from .edge_list import EdgeList
 from .edges import add_edges, edge_values, found_ends, usual_weights
-from .encoding import TableEncoding, numeric_columns
-from .nodes import LinkCounts, NodeTable
+from .encoding import LinkCounts, NodeTable, TableEncoding, numeric_columns
 from .roles import Roles, Tables, column_for, is_in, labelled_type, read_node_data, roles_by_type
 from .table import ColumnChecks, Table, column_of, plain
 
@@ -58,14 +57,13 @@ def build(
     by_name, added, weights = {one.relation: one for one in edge_lists}, [], {}
     for name, table in edges.items():
         listed = by_name.get(name)
-        ends, types = (
-            (listed.ends, listed.types) if listed else (found_ends(table, parts, nodes), None)
-        )
+        ends = listed.ends if listed else found_ends(table, parts, nodes)
         if weight := table.find(request.weight) or (
             usual_weights(table, ends) if has_labels else None
         ):
             weights[name] = weight
-        added.append(add_edges(name, table, parts, () if listed else nodes, ends, types, weight))
+        types, tabled = (listed.types, ()) if listed else (None, nodes)
+        added.append(add_edges(name, table, parts, tabled, ends, types, weight))
         summary.append((Path(table.source).name, added[-1].summary))
     for name, table in nodes.items():
         if bare := len(parts.ids[name]) - len(table):

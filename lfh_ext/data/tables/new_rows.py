@@ -22,9 +22,8 @@ from .columns.features import joined
 from .columns.labels import spelling_key
 from .edge_list import EdgeList
 from .edges import AddedEdges, add_edges, edge_values
-from .encoding import TableEncoding, numeric_columns
+from .encoding import LinkCounts, NodeTable, TableEncoding, numeric_columns
 from .folder import key_of, read_folder
-from .nodes import LinkCounts, NodeTable
 from .sources import read_table
 from .table import ColumnChecks, Table, type_named
 

@@ -19,23 +19,14 @@ from .columns.numeric import holds_numbers
 from .edge_list import EdgeList, are_alike, edge_list_ends, end_types
 from .edges import NODE, Ends, end_side, found_ends, named_ends
 from .folder import foreign_keys, key_of, read_folder
-from .roles import (
-    Roles,
-    Tables,
-    column_for,
-    for_nodes,
-    link_parts,
-    roles_by_type,
-    wanted_names,
-    with_only,
-)
+from .roles import Roles, Tables, column_for, for_nodes, link_parts, roles_by_type, with_only
 from .sources import read_table
 from .table import Table, column_key, type_named
 
 
 def read_one_table(source: Any, request: ReadRequest) -> Dataset:
     usual = ["id", "label", "source", "target"]
-    table = read_table(source, replace(request, wanted=wanted_names(request) or usual))
+    table = read_table(source, replace(request, wanted=request.names() or usual))
     if ends := edge_list_ends(table):
         if given := request.roles_of_nodes():
             raise table.error(f"its rows are edges, so `{given[0]}=` is not for it")
@@ -62,7 +53,7 @@ def read_one_table(source: Any, request: ReadRequest) -> Dataset:
 
 
 def read_graph(folder: Path, request: ReadRequest) -> Dataset:
-    nodes, edges = read_folder(folder, replace(request, wanted=wanted_names(request)))
+    nodes, edges = read_folder(folder, replace(request, wanted=request.names()))
     if not nodes and not edges:
         raise ValueError("it holds no table")
     edge_lists = [
@@ -140,13 +131,10 @@ def _likely_id(table: Table, roles: Roles) -> str | None:
     first = next(iter(table.columns))
     if first in roles or not table.is_filled(first).all():
         return None
-    if (
-        holds_numbers(table, first)
-        or holds_dates(table, first)
-        or vector_width(table.columns[first])
-    ):
+    if holds_numbers(table, first) or holds_dates(table, first):
         return None
-    return first if pc.count_distinct(table.text(first)).as_py() == len(table) else None
+    is_distinct = pc.count_distinct(table.text(first)).as_py() == len(table)
+    return first if is_distinct and not vector_width(table.columns[first]) else None
 
 
 def _named_links(
@@ -156,11 +144,9 @@ def _named_links(
     given = [link_parts(link, nodes.values()) for link in request.link]
     keys = {column: node_type for node_type, column in ids.items() if column}
     types = aliases | keys
-    types |= {
-        column: (len(nodes) > 1 and (type_named(column, nodes) or keys.get(column))) or column
-        for column, target in given
-        if target is None
-    }
+    for column in (column for column, target in given if target is None):
+        other = type_named(column, nodes) or keys.get(column)
+        types[column] = other if other and len(nodes) > 1 else column
     shared = Counter(target for _, target in given if target)
     types = {name: name for name in shared if shared[name] > 1} | types | {k: k for k in nodes}
     links: Links = {node_type: [] for node_type in nodes}

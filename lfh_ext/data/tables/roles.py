@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from .._input import listed
-from ..options import ReadOptions, ReadRequest
+from ..options import ReadRequest
 from .columns.dates import holds_dates, holds_periods, read_times
 from .columns.features import Column, joined, read_column
 from .columns.labels import Labels, holds_a_split, holds_display_names, read_labels, read_split
@@ -25,13 +25,6 @@ _UNREAD = {
     "left out": "not read: `only=` does not name it",
     "display": "skipped: each row has its own, so these are names and not classes",
 }
-
-
-def wanted_names(options: ReadOptions) -> list[str]:
-    names = [name for _, name in options.columns()]
-    links = (name.rpartition(":")[0] for name in options.link if ":" in name)
-    of_edges = options.source, options.target, options.time, options.weight
-    return [*names, *links, *filter(None, of_edges)]
 
 
 def is_in(tables: Collection[Table], column: str | None) -> bool:
@@ -100,10 +93,8 @@ def labelled_type(nodes: Tables, roles: Mapping[str, Roles]) -> str | None:
     columns = {t: name for t in nodes if (name := column_for("label", roles[t]))}
     filled = [t for t, name in columns.items() if nodes[t].is_filled(name).any()]
     if len(filled) > 1 and (table := nodes[filled[1]]).request.labelled:
-        found = (
-            f"column {columns[filled[1]]!r} labels nodes of the types {' and '.join(filled[:2])}"
-        )
-        raise table.error(f"{found}; only one type can have labels")
+        found = f"labels nodes of the types {filled[0]} and {filled[1]}"
+        raise table.error(f"column {columns[filled[1]]!r} {found}; only one type can have labels")
     return None if len(filled) > 1 else next(iter(filled or columns), None)
 
 

@@ -68,6 +68,11 @@ class Column:
     def numeric_flags(self) -> list[bool]:
         return [self.is_measurement] * (self.width - self.marks_gaps) + [False] * self.marks_gaps
 
+    @property
+    def feature_names(self) -> list[str]:
+        others = self.values or ["", *(["empty"] if self.marks_gaps else range(1, self.width))]
+        return [f"{self.name}: {value}" if value else self.name for value in others]
+
     @cached_property
     def _lookup(self) -> _cells.Lookup:
         return _cells.Lookup(pa.array(self.values, _cells.TEXT))
@@ -139,10 +144,10 @@ def read_column(table: Table, name: str, column_type: str | None) -> Reading:
         return Reading("skipped: no word is in two rows" if is_text else "skipped: empty")
     column = Column(name, column_type or "category", width, separators=separators, whole=whole)
     column = replace(column, values=values.take(kept).to_pylist())
-    summary = (
-        f"text, {width:,} words" if is_text else f"{width:,} categories{described(separators)}"
-    )
-    summary += f", the commonest of {len(values):,}" * (not is_text and width < len(values))
+    summary = f"text, {width:,} words" if is_text else f"{width:,} categories"
+    if not is_text:
+        summary += described(separators)
+        summary += f", the commonest of {len(values):,}" * (width < len(values))
     return Reading(summary, column, counts if width == len(values) else counts[:, kept])
 
 

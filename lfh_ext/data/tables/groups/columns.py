@@ -177,10 +177,8 @@ def _flagged(table: Table, columns: list[str]) -> tuple[np.ndarray, pa.Array]:
     for name in columns:
         encoded = pc.dictionary_encode(table.text(name))
         codes, cells = _cells.numpy_of(encoded.indices), encoded.dictionary.to_pylist()
-        fits = np.array(
-            [c == name or bool(FLAG.fullmatch(c) or _COUNT.fullmatch(c)) for c in cells]
-        )
-        table.refuse(name, ~fits[codes], "is no mark such as 0 or 1")
+        fits = [cell == name or FLAG.fullmatch(cell) or _COUNT.fullmatch(cell) for cell in cells]
+        table.refuse(name, ~np.array(fits, bool)[codes], "is no mark such as 0 or 1")
         rows.append(np.flatnonzero(np.array([not _NO.fullmatch(cell) for cell in cells])[codes]))
     table.request.details.append("a column for each item")
     names = pa.array(columns, _cells.TEXT).take(np.arange(len(rows)).repeat([*map(len, rows)]))

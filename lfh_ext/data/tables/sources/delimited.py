@@ -97,10 +97,9 @@ def best_layout(content: bytes, wanted: Collection[str]) -> Layout:
     declared = re.match(r'"?sep=(.)"?\n', text, re.IGNORECASE)
     layouts = [_layout(text, mark, wanted) for mark in (declared[1] if declared else _DELIMITERS)]
     # Text seldom holds tabs, so where they part as many rows as commas do, they are meant.
-    layouts.sort(
-        key=lambda x: (x.delimiter == "\t" and x.fitness[1] > 0, x.fitness[2]), reverse=True
-    )
-    return max(layouts, key=lambda layout: layout.fitness[:2])
+    best = max(layout.fitness[:2] for layout in layouts)
+    layouts = [layout for layout in layouts if layout.fitness[:2] == best]
+    return max(layouts, key=lambda x: (x.delimiter == "\t" and best[1] > 0, x.fitness[2]))
 
 
 def _sample(content: bytes) -> str:
