@@ -62,11 +62,15 @@ class Lookup:
 
 def _canonical(cells: pa.Array) -> pa.Array:
     """One spelling for texts that look the same: accents apart, and plain spaces."""
-    if cells.type != TEXT or _bytes_of(cells).max(initial=0) < 128:
+    if cells.type != TEXT or are_ascii(cells):
         return cells
     is_other = pc.invert(pc.string_is_ascii(cells))
     spaced = pc.replace_substring_regex(cells.filter(is_other), r"\p{Zs}", " ")
     return pc.replace_with_mask(cells, is_other, pc.utf8_normalize(spaced, "NFD"))
+
+
+def are_ascii(cells: pa.Array) -> bool:
+    return _bytes_of(cells).max(initial=0) < 128
 
 
 def _bytes_of(cells: pa.Array) -> np.ndarray:

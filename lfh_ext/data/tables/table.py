@@ -116,7 +116,9 @@ class Table:
             raise ValueError("it has no rows below its header")
         others |= {"has_header": names is not None, "unnamed": tuple(unnamed), "repeated": repeated}
         table = cls(source, columns, rows, request, **others).where(~(empty | header))
-        last = [as_text(array[-1:])[0].as_py() for array in table.columns.values()]
+        last = [
+            as_text(array[-1:])[0].as_py() for array in table.columns.values() if len(table) > 1
+        ]
         if "" in last and _TOTALS.fullmatch(" ".join(filter(None, last))):
             raise ValueError(f"row {table.rows[-1]} holds totals, and is no row of data; delete it")
         if names is None and request.header is None:

@@ -33,7 +33,8 @@ _AMOUNT_NAMES = re.compile(
     r"age|time|days?|years?|hours?|size|price|score|rating)(\b|_)"
 )
 _MOST_CODES = 50
-_WORD_BREAKS = (r"[^\pL\pM\pN_]+", " "), (r"[\p{Han}\p{Hiragana}\p{Katakana}]", r" \0 ")
+_ASCII_BREAKS = [(r"[^a-z0-9_]+", " ")]
+_BREAKS = (r"[^\pL\pM\pN_]+", " "), (r"[\p{Han}\p{Hiragana}\p{Katakana}]", r" \0 ")
 _VECTOR = rf"^[\[(]?\s*{_cells.NUMBER}([,;\s]+{_cells.NUMBER})+\s*[\])]?$"
 
 
@@ -166,7 +167,9 @@ def _counted(
     rows, pieces = _cells.split_cells(cells, " ") if is_text else (np.arange(len(cells)), cells)
     encoded = pc.dictionary_encode(pieces)  # The slow work is done once for each distinct piece.
     texts = pc.utf8_lower(pc.utf8_normalize(encoded.dictionary, "NFKC"))
-    for pattern, replacement in _WORD_BREAKS if is_text else [(r"(\pL)\.$", r"\1")]:
+    # Unicode's classes take milliseconds to compile, which one new row would feel.
+    breaks, letter = (_ASCII_BREAKS, "[a-z]") if _cells.are_ascii(texts) else (_BREAKS, r"\pL")
+    for pattern, replacement in breaks if is_text else [(rf"({letter})\.$", r"\1")]:
         texts = pc.replace_substring_regex(texts, pattern, replacement)
     marks = [" "] if is_text else [mark for mark in separators if mark != " "]
     owners, found = _cells.split_cells(texts, marks)

@@ -26,7 +26,7 @@ def read_table(source: Any, request: ReadRequest | None = None) -> Table:
 def _from_frame(frame: Any, source: str, request: ReadRequest) -> Table:
     if hasattr(frame, "reset_index"):
         names = list(map(str, frame.columns))
-        arrays = [column_of(frame.iloc[:, place]) for place in range(len(names))]
+        arrays = [column_of(column) for _, column in frame.items()]
         for level, name in enumerate(frame.index.names):
             index = frame.index.get_level_values(level)
             name = "id" if name is None and index.dtype.kind == "O" else name
