@@ -1,6 +1,7 @@
 """`lfh explain`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +12,10 @@ from .reading import with_file_options
 from .terminal import one_line, say
 
 Row = dict[str, Any]
+Number = Callable[..., str]
+"""Writes a figure, with its sign if it is also given "+"."""
+
+_MOST_COLUMNS = 15
 
 
 @with_file_options
@@ -28,9 +33,10 @@ def explain(
     *,
     reading: dict[str, Any],
 ) -> None:
-    """Show what decided one node's answer: the stages, and the members that moved it most."""
-    from ..tasks.node.explanation import Explanation
-    from ..training import Classifier, load
+    """Show what decided one answer: the columns, the stages, and the rows that moved it most."""
+    from ..tasks.node.predictor import NodePredictor
+    from ..training import Regressor, load
+    from ..training.report.findings import amount
 
     trained, given = load(run, device), None
     if data is not None:
@@ -38,29 +44,63 @@ def explain(
     node = trained.node(name, node_type, given)
     columns, own_type = trained.explain(node), int(trained.graph.node_type[node])
     lines = [f"{list(trained.graph.node_counts)[own_type]} {name}"]
-    if isinstance(trained, Classifier) and own_type in trained.model.encoder.focus:
-        answer = trained.predict([node])
-        lines[0] += f": {answer.prediction[0]}, with confidence {answer.confidence[0]:.3f}"
-        by_stage = Explanation(trained, node).by_stage()
-        lines += [f"  {confidence:.3f}  after {title}" for title, confidence in by_stage.items()]
+    is_predicted = isinstance(trained, NodePredictor) and own_type in trained.model.encoder.focus
+    number: Number = _probability
+    if is_predicted and isinstance(trained, Regressor):
+        number = partial(amount, scale=trained.deviation)
+    if is_predicted:
+        answer, *rest = _answer_lines(trained, node, number)
+        lines = [f"{lines[0]}: {answer}", *rest]
     hyperedges: dict[int, list[Row]] = {}
-    for values in zip(*columns.values(), strict=True):
-        row = dict(zip(columns, values, strict=True))
+    for row in _rows(columns):
         hyperedges.setdefault(row["hyperedge"], []).append(row)
-    lines += [line for rows in hyperedges.values() for line in _hyperedge_lines(rows, top)]
+    for rows in hyperedges.values():
+        lines += _hyperedge_lines(rows, top, number)
     if not hyperedges:
         lines.append("No other node has a say in its answer through a hyperedge.")
     say("\n".join(map(one_line, lines)))
 
 
-def _hyperedge_lines(rows: list[Row], top: int) -> Iterator[str]:
-    """Each member's effect on the confidence; or where there is no answer to move, its weight."""
-    key, form = ("effect", "+.3f") if "effect" in rows[0] else ("weight", ".3f")
+def _probability(value: float, form: str = "") -> str:
+    return f"{round(value, 3) + 0:{form}.3f}"
+
+
+def _rows(columns: dict[str, Any]) -> list[Row]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _answer_lines(trained: Any, node: int, number: Number) -> Iterator[str]:
+    from ..tasks.node.explanation import Explanation
+    from .summary import aligned
+
+    [answer], explanation = _rows(trained.predict([node])._asdict()), Explanation(trained, node)
+    figure = "confidence" if "confidence" in answer else "prediction"
+    if figure == "confidence":
+        yield f"{answer['prediction']}, with confidence {answer['confidence']:.3f}"
+    else:
+        ends = (number(answer[key]) for key in ("prediction", "lower", "upper"))
+        yield "{}, and nine times in ten from {} to {}".format(*ends)
+    yield f"What each column adds to the {figure}, against other rows' values in its place:"
+    rows = _rows(explanation.by_column())
+    cells = [[number(row["effect"], "+"), row["column"], row["value"]] for row in rows]
+    yield from (f"  {line}" for line in aligned(cells[:_MOST_COLUMNS]))
+    if rest := rows[_MOST_COLUMNS:]:
+        yield f"  and {len(rest)} more, none over {number(abs(rest[0]['effect']))}"
+    yield f"The {figure}, step by step:"
+    yield from (
+        f"  {number(value)}  after {title}" for title, value in explanation.by_stage().items()
+    )
+
+
+def _hyperedge_lines(rows: list[Row], top: int, number: Number) -> Iterator[str]:
+    """Each member's effect on the answer; or where there is no answer to move, its weight."""
+    key, form = ("effect", "+") if "effect" in rows[0] else ("weight", "")
     yield "{hyperedge_type} hyperedge of {master}: attention {attention:.3f}".format(**rows[0])
     for row in rows[:top]:
         is_master = (row["member"], row["member_type"]) == (row["master"], row["master_type"])
         who = "its master" if is_master else f"{row['member_type']} {row['member']}"
-        says = f", whose {row['source']} is {row['says']}" if row.get("says", "") != "" else ""
-        yield f"  {row[key]:{form}}  {who}{says}"
+        if (says := row.get("says", "")) != "":
+            who += f", whose {row['source']} is {number(says) if isinstance(says, float) else says}"
+        yield f"  {number(row[key], form)}  {who}"
     if rest := rows[top:]:
-        yield f"  {sum(row[key] for row in rest):{form}}  {len(rest)} more"
+        yield f"  {number(sum(row[key] for row in rest), form)}  {len(rest)} more"

@@ -16,7 +16,10 @@ Top = Annotated[
     int | None, Option(help="For links: how many new ones each source gets.", metavar="K")
 ]
 
-_OWN_HEADER = r"id,type,prediction(,confidence.*)?|source,source_type,target,.*|id,type,e0(,e\d+)*"
+_OWN_HEADER = (
+    r"id,type,prediction(,confidence.*|,lower,upper)?"
+    r"|source,source_type,target,.*|id,type,e0(,e\d+)*"
+)
 
 
 @with_file_options
@@ -37,7 +40,7 @@ def predict(
     *,
     reading: dict[str, Any],
 ) -> None:
-    """Label new rows with a saved model, or find their likeliest links."""
+    """Predict new rows' classes, numbers or likeliest links with a saved model."""
     from .._io.files import atomic_file
     from .._io.tables import check_output, write_table
     from ..training import load

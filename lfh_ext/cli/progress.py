@@ -1,53 +1,186 @@
-"""Shows training as it goes."""
+"""Shows the phase that a run is in, and the time that it has left."""
 
-from collections.abc import Iterator
+import sys
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from statistics import median_low
+from threading import Event, Thread
 from typing import TYPE_CHECKING
 
-from .terminal import say
+from .terminal import notify, say
 
 if TYPE_CHECKING:
-    from ..training import Epoch, Progress
+    from ..training import Epoch, Progress, Schedule
+
+_SHARES = {
+    "reading": 0.03,
+    "encoding": 0.12,
+    "trials": 0.3,
+    "training": 0.15,
+    "stages": 0.3,
+    "ranking": 2.0,
+    "refit": 0.35,
+    "report": 0.15,
+}
+"""What each phase usually takes of a run's time. The estimate starts from these."""
+_USUAL_TRIALS, _LOG_EVERY, _TRUSTED_FROM = 4, 10.0, 0.1
+
+
+def phases(runs: int, refit: bool, of_links: bool) -> list[str]:
+    fit = ["encoding", "trials", "training", "ranking" if of_links else "stages"]
+    return ["reading", *fit, *["refit"] * refit, *fit * (runs - 1), "report"]
+
+
+class Status:
+    """Follows a run through the calls of `Progress`.
+
+    Args:
+        plan: the phases to come, from `phases`.
+        on_change: told of each new phase, trial and stage.
+    """
+
+    def __init__(
+        self,
+        schedule: "Schedule",
+        plan: list[str],
+        on_change: Callable[[], None] = lambda: None,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._plan, runs = plan, plan.count("encoding")
+        self._schedule, self._runs, self._on_change, self._clock = schedule, runs, on_change, clock
+        self._start = self._phase_start = self._last_news = clock()
+        self._place, self._done, self._detail = 0, 0.0, ""
+        self._trials, self._best = 0, (0.0, 0)
+        self._paces: list[float] = []  # Of each past phase, its seconds over its share.
+
+    def on_phase(self, name: str) -> None:
+        if name != "training":  # Its first epoch tells whether trials come first.
+            self._enter(
+                self._plan[self._plan.index("training") + 1] if name == "prediction" else name
+            )
+            if self._phase != "stages":  # Each stage announces itself.
+                self._on_change()
+
+    def on_trial_epoch(self, epoch: "Epoch") -> None:
+        self._enter("trials")
+        self._trials += epoch.number == 1
+        done = (self._trials - 1 + self._share_of_epochs(epoch)) / max(_USUAL_TRIALS, self._trials)
+        self._update(done, f"setting {self._trials}, epoch {epoch.number}", epoch.number == 1)
+
+    def on_epoch(self, epoch: "Epoch") -> None:
+        if self._phase == "refit":
+            self._update(
+                0.5 * epoch.number / max(epoch.number, self._best[1]), f"epoch {epoch.number}"
+            )
+            return
+        is_new = self._enter("training")
+        detail = (
+            f"epoch {epoch.number}/{self._schedule.epochs}, validation loss {epoch.val_loss:.3f}"
+        )
+        self._update(self._share_of_epochs(epoch), detail, is_new)
+
+    def on_stage(self, title: str, number: int, count: int) -> None:
+        self._update((number - 1) / count, f"{number}/{count}, {title}", True)
+
+    def seconds_left(self) -> float | None:
+        """The phase's rest at its own pace, and the later phases at the median pace so far. None
+        until there is a pace to go by."""
+        share, spent, paces = _SHARES[self._phase], self._clock() - self._phase_start, self._paces
+        if len(paces) < 2:
+            return None
+        measured = (self._last_news - self._phase_start) / max(self._done, 1e-9)
+        trust = min(self._done / _TRUSTED_FROM, 1)
+        expected = trust * measured + (1 - trust) * share * median_low(paces)
+        whole = max(expected, spent + (self._clock() - self._last_news) / 2)  # A step may overrun.
+        later = sum(_SHARES[name] for name in self._plan[self._place + 1 :])
+        return whole - spent + later * median_low([*paces[1:], whole / share])
+
+    def __str__(self) -> str:
+        run = self._plan[: self._place + 1].count("encoding")
+        text = f"run {run}/{self._runs}, " * (
+            self._runs > 1 and self._phase != "report" and run > 0
+        )
+        text += self._phase + (f": {self._detail}" if self._detail else "")
+        left = "" if (seconds := self.seconds_left()) is None else f", about {_span(seconds)} left"
+        return f"{text} ({_span(self._clock() - self._start)} gone{left})"
+
+    @property
+    def _phase(self) -> str:
+        return self._plan[self._place]
+
+    def _enter(self, name: str) -> bool:
+        if name == self._phase or name not in self._plan[self._place :]:
+            return False
+        self._paces.append((self._clock() - self._phase_start) / _SHARES[self._phase])
+        self._place, self._phase_start = self._plan.index(name, self._place), self._clock()
+        self._trials = 0
+        self._update(0.0, "")
+        return True
+
+    def _update(self, done: float, detail: str, is_change: bool = False) -> None:
+        self._done, self._detail, self._last_news = done, detail, self._clock()
+        if is_change:
+            self._on_change()
+
+    def _share_of_epochs(self, epoch: "Epoch") -> float:
+        """Training goes on for `patience` epochs after its best, which may be yet to come."""
+        if epoch.number == 1 or not self._best[1] or epoch.val_loss < self._best[0]:
+            self._best = epoch.val_loss, epoch.number
+        expected = max(self._best[1] + self._schedule.patience, epoch.number)
+        return epoch.number / min(expected, self._schedule.epochs)
 
 
 @contextmanager
-def shown(epochs: int, quiet: bool) -> Iterator["Progress"]:
-    """A bar on a terminal, and a line now and then in a log. Nothing shows before the first epoch,
-    so bad input leaves its one line alone."""
+def shown(schedule: "Schedule", plan: list[str], quiet: bool) -> Iterator["Progress"]:
+    """One changing line on a terminal. In a log, a line for each step and every ten seconds; quick
+    reading has none, so bad input leaves its one line alone."""
     from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, TimeElapsedColumn
-    from rich.progress import Progress as Bar
+    from rich.live import Live
+    from rich.text import Text
 
     from ..training import Progress
 
-    console = Console(stderr=True, quiet=quiet)
-    columns = (
-        "{task.fields[stage]}",
-        MofNCompleteColumn(),
-        BarColumn(),
-        TimeElapsedColumn(),
-        "{task.description}",
+    console = Console(stderr=True)
+    if quiet:
+        yield Progress()
+        return
+    status = Status(schedule, plan, lambda: None if console.is_terminal else log())
+    progress = Progress(
+        status.on_epoch, status.on_trial_epoch, say, status.on_phase, status.on_stage
     )
-    bar = Bar(*columns, console=console, transient=True, disable=not console.is_terminal)
-    task = bar.add_task("", total=epochs, stage="")
 
-    def show(stage: str, every: int, epoch: "Epoch") -> None:
-        status = f"loss {epoch.loss:.3f}, balanced validation accuracy {epoch.val_accuracy:.3f}"
-        if console.is_terminal:
-            bar.update(task, completed=epoch.number, description=status, stage=stage)
-            bar.start()
-        elif epoch.number == 1 or epoch.number % every == 0:
-            console.out(f"{stage} {epoch.number}/{epochs}: {status}")
+    def log() -> None:
+        notify(str(status))
 
-    def note(text: str) -> None:
-        if not quiet:
-            say(text)
+    def line() -> Text:
+        return Text(str(status), no_wrap=True, overflow="ellipsis")
 
+    if console.is_terminal:
+        settings = {"transient": True, "redirect_stdout": sys.stdout.isatty()}
+        with Live(console=console, get_renderable=line, refresh_per_second=4, **settings):
+            yield progress
+    else:
+        with _repeated(log):
+            yield progress
+
+
+@contextmanager
+def _repeated(action: Callable[[], None]) -> Iterator[None]:
+    def repeat() -> None:
+        while not stopped.wait(_LOG_EVERY):
+            action()
+
+    stopped, thread = Event(), Thread(target=repeat, daemon=True)
+    thread.start()
     try:
-        yield Progress(
-            partial(show, "epoch", 10), partial(show, "trial of settings, epoch", 50), note
-        )
+        yield
     finally:
-        if console.is_terminal:
-            bar.stop()
+        stopped.set()
+        thread.join()
+
+
+def _span(seconds: float) -> str:
+    if seconds < 100:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"

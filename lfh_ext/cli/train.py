@@ -11,12 +11,12 @@ from typer import Argument, Option
 
 from ..tasks import BUILT_IN
 from .predict import Device, Top
-from .progress import shown
+from .progress import phases, shown
 from .reading import with_graph_options
 from .terminal import notify, say
 
 if TYPE_CHECKING:
-    from ..tasks.base import Task
+    from ..data import Dataset
 
 Model = StrEnum("Model", ["lfh", "attention", "fusion"])
 Fusion = StrEnum("Fusion", ["relational", "gcn", "gat", "hgt", "pchgn", "none"])
@@ -25,15 +25,6 @@ Protocol = StrEnum("Protocol", ["clean", "paper"])
 Preset = StrEnum("Preset", ["default", "paper"])
 
 OfModel = partial(Option, rich_help_panel="Model and training", case_sensitive=False)
-_PART_NAMES = {"val": "validation", "test": "test"}
-_SCORE_NAMES = {
-    "macro_f1": "macro-F1",
-    "micro_f1": "micro-F1",
-    "recall_at_10": "recall at 10",
-    "ndcg_at_10": "NDCG at 10",
-    "auc": "AUC",
-    "average_precision": "average precision",
-}
 
 
 @with_graph_options
@@ -46,7 +37,13 @@ def train(
         Path | None, Option(help="By default a fresh folder under runs/. A run cut short resumes.")
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a run in --out.")] = False,
-    task: Annotated[TaskName, Option(help="Predict nodes' labels, or links.")] = TaskName["node"],
+    task: Annotated[
+        TaskName | None,
+        Option(help="Predict classes (node), numbers or links. By default the labels decide."),
+    ] = None,
+    refit: Annotated[
+        bool, Option("--refit", help="Once the scores are taken, fit the model on all labels.")
+    ] = False,
     train_ratio: Annotated[
         float | None, Option(help="Split the labelled nodes R / V / the rest.", metavar="R")
     ] = None,
@@ -60,6 +57,10 @@ def train(
         Protocol | None, Option(help="For links. 'paper' is Table V's, which leaks.")
     ] = None,
     top: Top = None,
+    hyperedges: Annotated[
+        bool, Option("--hyperedges", help="Also write hyperedges.csv and attention.csv.")
+    ] = False,
+    embeddings: Annotated[bool, Option(help="Write embeddings.csv.")] = True,
     model: Annotated[
         Model,
         OfModel(help="'fusion' is the network alone; 'attention' adds the paper's layer to that."),
@@ -89,13 +90,12 @@ def train(
     from ..data import ReadOptions, generate_graph
     from ..engine.distributed import is_first
     from ..models import Architecture
-    from ..tasks.base import task_named
     from ..training import RunFolder, Schedule, run_task
+    from ..training.report.findings import Findings, task_choice
+    from .summary import summary
 
-    task_class: Any = task_named(task)
-    task_options = _given(train_ratio=train_ratio, val_ratio=val_ratio, protocol=protocol, top=top)
-    for name in task_options.keys() - {option.name for option in fields(task_class)}:
-        raise ValueError(f"`{name}=` is not for --task {task}")
+    shares = {"train_ratio": train_ratio, "val_ratio": val_ratio}
+    chosen = _task(task, _given(**shares, refit=refit or None, protocol=protocol, top=top))
     names = None if stages is None else [n for n in re.findall(r"[^,\s]+", stages) if n != "none"]
     is_paper = preset == Preset.paper
     architecture = (Architecture.paper if is_paper else Architecture)(
@@ -105,12 +105,20 @@ def train(
         **_given(epochs=epochs, batch_size=batch_size, fanout=fanout)
     )
     # Under torchrun, the first process alone prints and writes.
-    folder = RunFolder(out, overwrite) if is_first() else None
+    files = {"hyperedges": hyperedges, "embeddings": embeddings}
+    folder, datasets = RunFolder(out, overwrite, **files) if is_first() else None, []
     if folder and data is None:
         notify("No data given, so this is a generated graph")
-    with shown(schedule.epochs, quiet=folder is None) as progress:
+
+    def announce(dataset: "Dataset") -> None:
+        datasets.append(dataset)
+        if folder is not None:
+            name = task or ("node" if dataset.graph.values is None else "regression")
+            notify(task_choice(name, dataset))
+
+    with shown(schedule, phases(runs, refit, task == "link"), quiet=folder is None) as progress:
         run = run_task(
-            task_class(**task_options),
+            chosen,
             generate_graph() if data is None else data,
             architecture,
             schedule,
@@ -122,11 +130,23 @@ def train(
             checkpoints=folder,
             save=True,
             progress=progress,
+            on_read=announce,
         )
     if folder is not None:
-        say(_summary(run.metrics, task_class))
+        say(summary(Findings(run, datasets[0])))
         names = [name for name in folder.written if not name.endswith(".safetensors")]
         say(f"Wrote {', '.join(names)} to {folder.path}")
+
+
+def _task(name: str | None, options: dict[str, Any]) -> Any:
+    """The task; or without a name, what chooses it from the labels."""
+    from ..tasks.base import task_named
+    from ..training.pipeline import task_for_labels
+
+    task_class: Any = task_named(name or "node")
+    for option in options.keys() - {field.name for field in fields(task_class)}:
+        raise ValueError(f"`{option}=` is not for --task {name or 'node or regression'}")
+    return task_class(**options) if name else partial(task_for_labels, **options)
 
 
 def _given(**settings: Any) -> dict[str, Any]:
@@ -134,26 +154,3 @@ def _given(**settings: Any) -> dict[str, Any]:
     return {
         n: v.value if isinstance(v, StrEnum) else v for n, v in settings.items() if v is not None
     }
-
-
-def _listed(scores: dict[str, Any], form: str = "{:.4f}") -> str:
-    return "  ".join(f"{_SCORE_NAMES.get(key, key)} {form.format(v)}" for key, v in scores.items())
-
-
-def _summary(metrics: dict[str, Any], task: "type[Task]") -> str:
-    lines = [
-        f"Kept epoch {metrics['best_epoch']} of {metrics['epochs']} ({metrics['seconds']:.1f} s)"
-    ]
-    lines += task.summary(metrics)
-    unscored = "no labelled nodes" if task.needs_labels else "no fair test"
-    for part, name in _PART_NAMES.items():
-        count = f"  ({metrics[task.unit][part]:,} {task.unit})"
-        lines.append(f"{name:10}  {_listed(metrics[part]) + count if metrics[part] else unscored}")
-    if popularity := metrics.get("popularity", {}).get("test"):
-        lines.append(f"popularity  {_listed(popularity)}")
-    if runs := metrics.get("runs"):
-        lines.append(f"Mean and standard deviation of {runs['count']} runs:")
-        for part, name in _PART_NAMES.items():
-            if runs[part]:
-                lines.append(f"{name:10}  {_listed(runs[part], '{0[mean]:.4f} ± {0[std]:.4f}')}")
-    return "\n".join(lines)

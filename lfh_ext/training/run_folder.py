@@ -4,31 +4,32 @@ import fcntl
 import json
 import os
 import shutil
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from .._io import store
 from .._io.files import SCRATCH_PREFIX, Location, atomic_files, check_writable, fresh_folder
 from .._io.tables import Columns, write_table
 from ..data import Dataset, read_graph
 from ..engine.checkpoint import CHECKPOINT
-from ..models.explanation import LearnedHypergraph
 from ..tasks.base import Run, task_named
-from ..tasks.trained import MODEL
+from ..tasks.trained import MODEL, Trained
 
 METRICS = "metrics.json"
 """It is put in place last, so a folder that has it holds a whole run."""
 FILES = (
-    *("predictions.csv", "links.csv", "hyperedges.csv", "attention.csv"),
+    *("predictions.csv", "links.csv", "importances.csv", "hyperedges.csv", "attention.csv"),
     *("embeddings.csv", "embeddings.parquet", "report.html", f"{MODEL}.json", METRICS),
 )
 MOST_NODES_WRITTEN = 100_000
-"""For a larger graph, only what needs no further pass over it is written."""
+"""Of a larger graph, only the predicted nodes' embeddings are written, as Parquet."""
 _MOVING = ".saving"
 """It is there while a run's files are being moved in."""
 
@@ -42,12 +43,22 @@ class RunFolder:
     Args:
         path: by default a fresh folder under `runs/`.
         overwrite: replace the files of a run that is there. Other files are never touched.
+        hyperedges: also write hyperedges.csv and attention.csv, which can be very large.
+        embeddings: write embeddings.csv.
 
     Attributes:
         written: the names of the files that `save` wrote.
     """
 
-    def __init__(self, path: Location | None = None, overwrite: bool = False) -> None:
+    def __init__(
+        self,
+        path: Location | None = None,
+        overwrite: bool = False,
+        *,
+        hyperedges: bool = False,
+        embeddings: bool = True,
+    ) -> None:
+        self.hyperedges, self.embeddings = hyperedges, embeddings
         self.path, self.overwrite = fresh_folder() if path is None else Path(path), overwrite
         self.written: list[str] = []
         self._is_locked = False
@@ -84,7 +95,8 @@ class RunFolder:
         Args:
             run: from `train` or `train_links`.
             data: what it was trained on. With it, a table's predictions keep the rows' order, and
-                report.html is written, which needs the labels that a run does not keep.
+                report.html is written, which needs the labels that a run does not keep. What the
+                report measures, such as its baselines, is added to `run.metrics`.
 
         Returns:
             The names of the files.
@@ -96,7 +108,7 @@ class RunFolder:
             for left_by_a_kill in self.path.glob(f"{SCRATCH_PREFIX}*/"):
                 shutil.rmtree(left_by_a_kill, ignore_errors=True)
             with atomic_files(self.path, last=METRICS) as staged:
-                _write(staged, run, dataset)
+                self._write(staged, run, dataset)
                 self.written = sorted(path.name for path in staged.iterdir())
                 (self.path / _MOVING).touch()
             for name in {*FILES} - {*self.written}:
@@ -131,35 +143,42 @@ class RunFolder:
                 "choose another folder, or replace it with `overwrite=True`"
             )
 
+    def _write(self, folder: Path, run: Run, dataset: Dataset | None) -> None:
+        if dataset is not None:
+            from .report import write_report
 
-def _write(folder: Path, run: Run, dataset: Dataset | None) -> None:
-    trained, metrics, learned = run.trained, dict(run.metrics), None
-    if trained.has_hyperedges and trained.graph.num_nodes <= MOST_NODES_WRITTEN:
-        learned = trained.hypergraph(trained.predicted_nodes())
-    if dataset is not None:
-        from .report import write_report
+            write_report(folder / "report.html", run, dataset)
+        if "importances" in run.metrics:  # The model holds no labels to measure them by again.
+            run.trained.notes["importances"] = run.metrics["importances"]
+        for name, columns in self._tables(run, dataset):
+            write_table(folder / name, columns)
+        (folder / METRICS).write_text(json.dumps(run.metrics, indent=2) + "\n")
+        run.trained.save(folder)
 
-        metrics["baseline"] = write_report(folder / "report.html", run, dataset, learned)
-    for name, columns in _tables(run, dataset, learned):
-        write_table(folder / name, columns)
-    (folder / METRICS).write_text(json.dumps(metrics, indent=2) + "\n")
-    trained.save(folder)
+    def _tables(self, run: Run, dataset: Dataset | None) -> Iterator[tuple[str, Mapping[str, Any]]]:
+        trained, nodes = run.trained, run.trained.predicted_nodes()
+        if self.hyperedges and trained.has_hyperedges:
+            learned = trained.hypergraph(nodes)
+            yield "hyperedges.csv", learned.members()
+            yield "attention.csv", learned.attention_table()
+        elif self.hyperedges:
+            warnings.warn(
+                "this model has no hyperedges to write for `hyperedges=True`", stacklevel=4
+            )
+        if run.predictions is not None and dataset is not None and dataset.rows is not None:
+            nodes = dataset.rows
+        yield from task_named(trained.task_name).tables(run, nodes).items()
+        if rows := run.metrics.get("importances"):
+            columns = {name: [row[name] for row in rows] for name in rows[0]}
+            yield "importances.csv", columns
+        if self.embeddings:
+            yield _embeddings(trained, nodes)
 
 
-def _tables(
-    run: Run, dataset: Dataset | None, learned: LearnedHypergraph | None
-) -> Iterator[tuple[str, Columns]]:
-    trained, nodes = run.trained, run.trained.predicted_nodes()
-    if run.predictions is not None and dataset is not None and dataset.rows is not None:
-        nodes = dataset.rows
-    yield from task_named(trained.task_name).tables(run, nodes).items()
-    if learned is not None:
-        yield "hyperedges.csv", learned.members()
-        yield "attention.csv", learned.attention_table()
-    tables = [trained.embedding_table(nodes)]
-    if trained.graph.num_nodes > MOST_NODES_WRITTEN:
-        yield "embeddings.parquet", tables[0]
-        return
-    others = torch.ones(trained.graph.num_nodes, dtype=torch.bool).index_fill(0, nodes, False)
-    tables.append(trained.embedding_table(others.nonzero()[:, 0]))
-    yield "embeddings.csv", {name: np.concatenate([t[name] for t in tables]) for name in tables[0]}
+def _embeddings(trained: Trained, predicted: Tensor) -> tuple[str, Columns]:
+    first = trained.embedding_table(predicted)
+    if (count := trained.graph.num_nodes) > MOST_NODES_WRITTEN:
+        return "embeddings.parquet", first
+    others = torch.ones(count, dtype=torch.bool).index_fill(0, predicted, False)
+    rest = trained.embedding_table(others.nonzero()[:, 0])
+    return "embeddings.csv", {name: np.concatenate([first[name], rest[name]]) for name in first}

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import signal
 from pathlib import Path
 
@@ -59,13 +60,41 @@ def test_predictions_cover_the_labelled_type_and_match_the_scores(lfh, arrays, m
     )
     assert code == 0
     table, found = rows("a/b"), metrics("a/b")
-    assert list(table[0]) == ["id", "type", "prediction", "confidence"]
+    chances = [f"probability_{name}" for name in (0, 10, 20)]
+    assert list(table[0]) == ["id", "type", "prediction", "confidence", *chances]
     assert [(row["id"], row["type"]) for row in table] == [(str(i), "paper") for i in range(60)]
     assert all(1 / 3 <= float(row["confidence"]) <= 1 for row in table)
     right = np.mean([int(table[i]["prediction"]) == arrays["y"][i] for i in arrays["test_idx"]])
     assert found["test"]["micro_f1"] == pytest.approx(right)
-    assert f"macro-F1 {found['test']['macro_f1']:.4f}" in output.out
+    assert "Task: classification, as the label holds 3 classes" in output.err
+    assert re.match(r"LFH (beat|lost to|is level with) ", output.out)
+    for name, key in (("macro-F1", "macro_f1"), ("AUC", "auc"), ("log loss", "log_loss")):
+        shown = (f"{one['test'][key]:.4f}" for one in (found, found["baseline"], found["simplest"]))
+        assert re.search(r"\n{} +{} ± \S+ +{} +{} ".format(name, *shown), output.out)
     assert (found["hypergraph"] is None) == (model == "fusion")
+
+
+def test_the_labels_choose_the_task_unless_it_is_named(lfh, arrays):
+    fractions = arrays | {"y": np.where(arrays["y"] < 0, np.nan, arrays["y"] + 0.5)}
+    whole = arrays | {"y": fractions["y"] - 0.5}
+    code, output = lfh("--out", "chosen", "--model", "fusion", arrays=fractions)
+    assert "Task: regression, as the label holds numbers, from 0.50 to 2.50" in output.err
+    assert (code, list(rows("chosen")[0])[2:]) == (0, ["prediction", "lower", "upper"])
+    lfh("--out", "named", "--model", "fusion", "--task", "regression", arrays=whole)
+    assert metrics("named")["test"]["rmse"] == pytest.approx(metrics("chosen")["test"]["rmse"], 0.1)
+    for _ in range(2):  # The second replaces the command's own answers.
+        assert lfh("predict", "named", "graph.npz", "--out", "answers.csv")[0] == 0
+
+
+def test_the_large_files_are_options(lfh, arrays):
+    large = {"attention.csv", "embeddings.csv", "hyperedges.csv"}
+    for options, expected in (
+        (["--hyperedges", "--no-embeddings"], large - {"embeddings.csv"}),
+        (["--hyperedges", "--model", "fusion"], {"embeddings.csv"}),
+    ):
+        code, output = lfh("--out", "run", "--overwrite", *options, arrays=arrays)
+        assert (code, large & {path.name for path in Path("run").iterdir()}) == (0, expected)
+    assert "no hyperedges to write for --hyperedges" in output.err
 
 
 def test_other_spellings_of_one_graph_give_the_same_predictions(lfh, arrays):
@@ -139,7 +168,6 @@ FAULTS = {
     "has no label": lambda a: {"y": with_value(a["y"], 3, -1)},
     "no node has a label": lambda a: {"y": a["y"] * 0 - 1},
     "fewer than two classes": lambda a: {"y": a["y"] * 0},
-    "y holds float64 values": lambda a: {"y": a["y"] + 0.5},
     "y has shape [93, 2]": lambda a: {"y": np.zeros((93, 2), int)},
     "array y cannot be read": lambda a: {"y": np.array([print] * 93)},
     "node 29 is in both the train and the test split": lambda a: {"test_idx": np.array([50, 29])},
@@ -162,6 +190,8 @@ def test_bad_arrays_get_one_line(lfh, arrays, message):
         (["--device", "tpu9"], "device tpu9 cannot be used"),
         (["--device", "cuda:99"], "device cuda:99 cannot be used"),
         (["--train-ratio", "1"], "--train-ratio is 1.0"),
+        (["--top", "3"], "--top is not for --task node or regression"),
+        (["--task", "link", "--refit"], "--refit is not for --task link"),
         (["--epochs", "0"], "epochs is 0"),
         (["--out", "graph.npz/run"], "graph.npz is not a folder"),
     ],
@@ -237,7 +267,7 @@ def test_a_run_is_replaced_only_when_asked(lfh, arrays):
     assert Path("run/notes.txt").read_text() == "mine"
     assert lfh("--out", "run", "--task", "link", "--overwrite", arrays=arrays | {"y": None})[0] == 0
     [tensors] = Path("run").glob("*.safetensors")
-    tables = ["attention.csv", "embeddings.csv", "hyperedges.csv", "links.csv"]
+    tables = ["embeddings.csv", "importances.csv", "links.csv"]
     others = ["metrics.json", tensors.name, "model.json", "notes.txt", "report.html"]
     assert sorted(path.name for path in Path("run").iterdir()) == tables + others
 

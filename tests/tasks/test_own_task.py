@@ -14,7 +14,7 @@ def test_it_learns_and_is_saved_with_a_report_and_found_again_by_name(tmp_path, 
     task = Regression(graph.labels[: graph.counts[0]] - 1.0)
     run = run_task(task, graph, schedule=schedule, checkpoints=RunFolder(tmp_path), save=True)
     assert run.metrics["test"]["r2"] > 0.3
-    assert "test r2" in (tmp_path / "report.html").read_text()
+    assert "<th>R2</th>" in (tmp_path / "report.html").read_text()
     assert (tmp_path / "predictions.csv").read_text().startswith("id,prediction\n")
     loaded = load(tmp_path)
     assert type(loaded) is Regressor

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lfh_ext.training import LFHClassifier
+from lfh_ext.training import LFHClassifier, RunFolder
 
 AREAS = np.array(["007", "NA", "1e5"], object)
 COLUMNS = {"id": "paper", "label": "area", "link": ["authors", "cites:paper"], "text": "title"}
@@ -47,5 +47,7 @@ def fitted(tmp_path_factory):
     folder, table = tmp_path_factory.mktemp("fitted"), papers()
     table.loc[::10, "area"] = None
     table.to_csv(folder / "papers.csv", index=False)
-    model = LFHClassifier(**COLUMNS, epochs=15).fit(table, out=folder / "run")
+    model = LFHClassifier(**COLUMNS, epochs=15).fit(
+        table, out=RunFolder(folder / "run", hyperedges=True)
+    )
     return model, folder / "run", folder / "papers.csv"

@@ -71,7 +71,7 @@ def test_a_file_as_a_spreadsheet_saves_it_gives_the_same_answers(lfh):
     text = saved.to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n")
     Path("saved.csv").write_bytes(f"\ufeffOur papers;;;;;\r\n\r\n{text};;;;;\r\n".encode())
     for name in ("clean", "saved"):
-        assert lfh("train", f"{name}.csv", *FLAGS, "--out", name)[0] == 0
+        assert lfh("train", f"{name}.csv", *FLAGS, "--hyperedges", "--out", name)[0] == 0
     for run, data in (("clean", "saved.csv"), ("saved", "clean.csv")):
         assert lfh("predict", run, data, "--out", f"{run}-answers.csv")[0] == 0
     expected = rows_of("clean/predictions.csv")

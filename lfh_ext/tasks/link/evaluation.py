@@ -28,17 +28,27 @@ def list_scores(found: np.ndarray, wanted: csr_array) -> np.ndarray:
     return np.stack([hits.sum(1) / counts, hits @ gains / ideal], axis=1)
 
 
+def tested_sources(scorer: Scorer, hidden: Tensor) -> np.ndarray:
+    """The sources of the `hidden` links, or a sample of them, in a fixed random order."""
+    sources = np.flatnonzero(np.diff(_matrix(scorer, hidden).indptr))
+    most = min(_MOST_SOURCES, max(1000, _MOST_PAIRS // scorer.shape[1]))
+    return np.random.default_rng(0).permutation(sources)[:most]
+
+
 def ranked(
-    scorer: Scorer, blends: Mapping[str, Blend], hidden: Tensor, others: Tensor
+    scorer: Scorer,
+    blends: Mapping[str, Blend],
+    hidden: Tensor,
+    others: Tensor,
+    most_sources: int | None = None,
 ) -> dict[str, np.ndarray]:
-    """Each blend's `list_scores` for the sources of the `hidden` links, or for a sample of them.
+    """Each blend's `list_scores` for the `tested_sources`, or for the first of them.
 
     Every target is a candidate but those of a source's visible links, and of the `others`.
     """
     wanted = _matrix(scorer, hidden)
     barred = scorer.known + _matrix(scorer, torch.cat([others, others.flip(1), hidden.flip(1)]))
-    sources = np.random.default_rng(0).permutation(np.flatnonzero(np.diff(wanted.indptr)))
-    sources = sources[: min(_MOST_SOURCES, max(1000, _MOST_PAIRS // scorer.shape[1]))]
+    sources = tested_sources(scorer, hidden)[:most_sources]
     # Ties fall in a fixed random order, since the order of the ids may tell of the links.
     shuffled = torch.randperm(scorer.shape[1], generator=torch.Generator().manual_seed(0))
     found = {name: [np.empty((0, 2))] for name in blends}

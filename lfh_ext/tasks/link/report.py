@@ -1,49 +1,88 @@
-"""What a run on links says: its scores beside popularity's, its summary and its report."""
+"""What a run on links says: its scores beside the baselines', its summary and its report."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
-from ..._indices import sampled
-from ...engine.inference import affordable
-from .. import classification
 from ..base import Run
-from .evaluation import CUT, POPULARITY, RANKING_SCORES, ranked
+from ..diagnostics.link_importances import input_importances
+from ..diagnostics.scoring import Bootstrap, Scores, differences, ranking_quality
+from .evaluation import CUT, POPULARITY, RANKING_SCORES, ranked, tested_sources
 from .linker import Linker
 from .links import links_of
-from .scoring import ranking_scores
+from .negatives import Pairs
+from .scorer import Blend, Scorer
 from .selection import Choice
 from .splits import LinkSplit
+
+_RULE = "the best single rule"
+_SOURCES_TO_CHOOSE_BY, _BANDS, _MOST_EDGES_SHUFFLED = 300, 4, 500_000
+
+
+class _RuleScorer(Scorer):
+    """Also gives each of the ranker's signals alone, under its number."""
+
+    def logits(self, sources: np.ndarray, names: Collection[str]) -> dict[str, Tensor]:
+        found = super().logits(sources, {*names} - {"ranker", "affinity"})
+        if self.model.ranker is not None:
+            of_pairs, of_sources = self.signals(sources)
+            found |= {str(number): signal for number, signal in enumerate(of_pairs)}
+            if {"ranker", "affinity"} & {*names}:
+                both = self.model.ranker(of_pairs, of_sources, self.signals.of_targets)
+                found["ranker"], found["affinity"] = both
+        return found
 
 
 def scores(visible: Linker, choices: Sequence[Choice], split: LinkSplit) -> dict[str, Any]:
     """The entries of metrics.json that hold scores. `visible` is the model on the visible graph."""
-    names, found = list(visible.graph.node_counts), dict[str, Any](popularity={})
-    found["relations"] = [
+    names = list(visible.graph.node_counts)
+    relations: list[dict[str, Any]] = [
         dict(zip(("source", "target"), (names[t] for t in one.model.types), strict=True))
         | {"predictor": one.predictor, "reason": one.reason, "no_recall": _no_recall(one, visible)}
         for one in choices
     ]
-    later = visible if split.before_test is split.visible else visible.on(split.before_test)
+    tested = [pair for pair in zip(choices, relations, strict=True) if not pair[1]["no_recall"]]
+    rivals = {name: dict[str, Any](name=name) for name in ("own", _RULE, "popularity")}
+    later, rules = (
+        visible if split.before_test is split.visible else visible.on(split.before_test),
+        {},
+    )
     for part, linker, pairs, hidden, others in (
         ("val", visible, split.val, split.val_links, split.val_links[:0]),
         ("test", later, split.test, split.test_links, split.val_links),
     ):
-        lists = []
-        for choice, entry in zip(choices, found["relations"], strict=True):
-            if not entry["no_recall"]:
-                blends = {"own": choice.model.ranking, "popularity": POPULARITY}
-                lists.append(ranked(linker.scorer(choice.model), blends, hidden, others))
-                entry[part] = _means([lists[-1]["own"]])
-        found[part] = _means([one["own"] for one in lists])
-        found["popularity"][part] = _means([one["popularity"] for one in lists])
-        if len(pairs.nodes):
-            degrees = links_of(linker.graph).flatten().bincount(minlength=linker.graph.num_nodes)
-            found[part] |= ranking_scores(pairs, linker.affinity(pairs.nodes))
-            ends = pairs.nodes[:, split.protocol == "clean" :]  # The paper's have no source.
-            found["popularity"][part] |= ranking_scores(pairs, degrees[ends].prod(1))
-    return found
+        lists = defaultdict(list)
+        for choice, entry in tested:
+            scorer = _RuleScorer(**vars(linker.scorer(choice.model)))
+            if part == "val":
+                rules[choice.model.types] = _best_rule(scorer, hidden)
+            blends = (choice.model.ranking, rules[choice.model.types], POPULARITY)
+            own = ranked(scorer, dict(zip(rivals, blends, strict=True)), hidden, others)
+            entry[part] = _means(own["own"])
+            if part == "test":
+                entry["by_links"] = _by_links(scorer, hidden, own)
+            for name, rows in own.items():
+                lists[name].append(rows)
+        by_source = {name: np.concatenate([np.empty((0, 2)), *lists[name]]) for name in rivals}
+        by_pair = _pair_scores(linker, pairs, split)
+        for name, rival in rivals.items():
+            rival[part] = _means(by_source[name]) | _pair_quality(pairs, by_pair.get(name))
+    for name, rival in rivals.items():  # Of the test part, which came last.
+        rival["lead_errors"] = _standard_errors(by_source, pairs, by_pair, name)
+    has_rule = any(rule != POPULARITY for rule in rules.values())
+    return {
+        "relations": relations,
+        "val": rivals["own"]["val"],
+        "test": rivals["own"]["test"],
+        "standard_errors": rivals["own"]["lead_errors"],
+        "baseline": rivals[_RULE if has_rule else "popularity"],
+        "popularity": rivals["popularity"],
+        "pairs": _recognised(pairs, by_pair["own"]) if by_pair else None,
+    }
 
 
 def summary(metrics: dict[str, Any]) -> list[str]:
@@ -62,22 +101,95 @@ def summary(metrics: dict[str, Any]) -> list[str]:
 
 
 def sections(run: Run[Linker]) -> dict[str, Any]:
-    test, graph = run.split.test, run.split.before_test
-    baseline = run.metrics["popularity"] | {
-        "name": "popularity",
-        "text": "The baseline suggests the targets with the most links, whoever the source is. "
-        "Validation scores flatter LFH, which was tuned on them.",
-    }
-    if not len(test.nodes):
-        return {"baseline": baseline}
-    most = min(classification.MOST_EVALUATED, affordable(graph.num_nodes) // 2)
-    pairs, labels = (sampled(part, most) for part in test)
-    chosen = run.trained.on(graph).affinity(pairs) > 0.5
+    """As `Task.report` gives them."""
+    text = "Popularity suggests the same to everyone: what has the most links."
+    if run.metrics["baseline"]["name"] == _RULE:
+        text += (
+            " The best single rule is the one that validation liked best of all that LFH weighs "
+            "together: EASE, nearest neighbours by links or by features, and, where there are "
+            "times or weights, the same on recent or heavy links."
+        )
     return {
-        "baseline": baseline,
-        "evaluated": {"part": "test", "count": len(pairs), "of": len(test.nodes), "unit": "pairs"},
-        "confusion": classification.confusion_matrix(labels, chosen.long(), ["no link", "link"]),
+        "metrics": {"importances": deferred_importances(run)()},
+        "errors_template": "links.html",
+        "baseline_text": f"The model had to find links that were hidden from it. {text}",
     }
+
+
+def deferred_importances(run: Run[Linker]) -> Callable[[], list[dict[str, Any]]]:
+    """What measures the importance of the model's inputs. A large graph has none, since each would
+    take a pass over it."""
+    relations = zip(run.trained.relations, run.metrics["relations"], strict=True)
+    tested = [model.types for model, entry in relations if not entry["no_recall"]]
+    if not tested or run.split.visible.edge_index.shape[1] > _MOST_EDGES_SHUFFLED:
+        return list
+    return partial(input_importances, run.trained, run.split, tested)
+
+
+def _best_rule(scorer: Scorer, hidden: Tensor) -> Blend:
+    """Of popularity and the ranker's signals, the one that validates best alone."""
+    if scorer.model.ranker is None:
+        return POPULARITY
+    names = filter(str.isdigit, scorer.logits(np.arange(1), ()))
+    rules = {"popularity": POPULARITY} | {name: {name: 1.0, "popularity": 1e-4} for name in names}
+    lists = ranked(scorer, rules, hidden, hidden[:0], _SOURCES_TO_CHOOSE_BY)
+    return rules[max(lists, key=lambda name: lists[name][:, 1].sum())]
+
+
+def _by_links(scorer: Scorer, hidden: Tensor, lists: dict[str, np.ndarray]) -> list[dict[str, Any]]:
+    """Recall for sources with few visible links, up to those with many."""
+    degrees = np.diff(scorer.links.indptr)[tested_sources(scorer, hidden)]
+    if not len(degrees):
+        return []
+    bands = np.searchsorted([0, *np.quantile(degrees, np.arange(1, _BANDS) / _BANDS)], degrees)
+    return [
+        {
+            "least": int(degrees[own].min()),
+            "most": int(degrees[own].max()),
+            "sources": int(own.sum()),
+        }
+        | {name: float(rows[own, 0].mean()) for name, rows in lists.items()}
+        for own in bands == np.unique(bands)[:, None]
+    ]
+
+
+def _pair_scores(linker: Linker, pairs: Pairs, split: LinkSplit) -> dict[str, np.ndarray]:
+    if not len(pairs.nodes):
+        return {}
+    degrees = links_of(linker.graph).flatten().bincount(minlength=linker.graph.num_nodes)
+    ends = pairs.nodes[:, split.protocol == "clean" :]  # The paper's have no source.
+    return {
+        "own": linker.affinity(pairs.nodes).numpy(),
+        "popularity": degrees[ends].prod(1).numpy(),
+    }
+
+
+def _pair_quality(pairs: Pairs, found: np.ndarray | None, places: Any = slice(None)) -> Scores:
+    return {} if found is None else ranking_quality(pairs.labels.numpy()[places] > 0, found[places])
+
+
+def _recognised(pairs: Pairs, affinities: np.ndarray) -> dict[str, float]:
+    is_link, is_chosen = pairs.labels.numpy() > 0, affinities > 0.5
+    shares = {"found": is_chosen[is_link].mean(), "mistaken": is_chosen[~is_link].mean()}
+    return {"count": len(is_link)} | {name: float(share) for name, share in shares.items()}
+
+
+def _standard_errors(
+    by_source: dict[str, np.ndarray], pairs: Pairs, by_pair: dict[str, np.ndarray], name: str
+) -> Scores:
+    """Of the model's "own" scores, or of its lead over the baseline `name`."""
+    rows, errors = by_source["own"] - by_source[name] * (name != "own"), {}
+    if len(rows):
+        errors = dict(zip(RANKING_SCORES, (rows.std(0) / len(rows) ** 0.5).tolist(), strict=True))
+    if name not in by_pair:
+        return errors
+    bootstrap = Bootstrap(len(pairs.nodes))
+    ours, theirs = (
+        [_pair_quality(pairs, by_pair[one], places) for places in bootstrap.places.numpy()]
+        for one in ("own", name)
+    )
+    samples = ours if name == "own" else list(map(differences, ours, theirs))
+    return errors | bootstrap.standard_errors(samples)
 
 
 def _no_recall(choice: Choice, linker: Linker) -> str | None:
@@ -88,6 +200,5 @@ def _no_recall(choice: Choice, linker: Linker) -> str | None:
     return "their targets have such regular numbers of links that hiding one gives it away"
 
 
-def _means(lists: list[np.ndarray]) -> dict[str, float]:
-    rows = np.concatenate([np.empty((0, 2)), *lists])
+def _means(rows: np.ndarray) -> Scores:
     return dict(zip(RANKING_SCORES, rows.mean(0).tolist(), strict=True)) if len(rows) else {}

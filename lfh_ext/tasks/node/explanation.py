@@ -1,4 +1,4 @@
-"""What decided a node's answer: the stages, and the members of their hyperedges."""
+"""What decided a node's answer: its columns, the stages, and their hyperedges' members."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -7,14 +7,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..._indices import sampled
 from ..._io.tables import Columns
 from ...incidence import Incidence
 from ...models.explanation import LearnedHypergraph, type_names_of
 from ...stages.base import MemberTable
+from ...stages.family import Family
+from ..diagnostics.columns import cell_text
+from ..diagnostics.swaps import swap_columns
 
 if TYPE_CHECKING:
     from .predictor import NodePredictor
 
+_DONORS = 64
 _COLUMNS = (
     *("stage", "hyperedge", "hyperedge_type", "master", "master_type", "attention"),
     *("member", "member_type", "coefficient", "weight", "source", "says", "effect"),
@@ -59,22 +64,42 @@ def stage_hypergraph(trained: "NodePredictor", nodes: Tensor) -> LearnedHypergra
 
 
 class Explanation:
-    """Of one node of a predicted type. Its figures are the confidence in its final answer."""
+    """Of one node of a predicted type. Its figures are the confidence in its final answer, or for
+    a regression the prediction, in the label's unit."""
 
     def __init__(self, trained: Any, node: int) -> None:
         self._trained, self._node = trained, torch.tensor([node])
         ((_, self._query, self._stages),) = trained.by_type(self._node)
         self._network = trained.network_logits(self._node)
         self._answers, self._opinions = self._stages.trace(self._query, self._network)
-        self._chosen = trained.decision(self._answers[-1])[0]
+        self._family = Family.of(trained.train_labels)
+
+    def by_column(self) -> Columns:
+        """Each `column`, the node's `value` in it, and its `effect`: the figure, less its mean when
+        the column holds other training nodes' values. The largest effects come first."""
+        trained, node = self._trained, int(self._node)
+        first, end = trained.graph.starts[self._query.node_type :][:2]
+        donors = trained.in_graph(trained.train_nodes)
+        donors = donors[(first <= donors) & (donors < end)]
+        # An unrelated graph has no training nodes.
+        donors = sampled(donors if len(donors) else torch.arange(first, end), _DONORS)
+        _, swaps = swap_columns(trained, self._node.repeat(len(donors)), donors, self._figures)
+        values = [
+            cell_text(trained, node, s.columns[0]) if len(s.columns) == 1 else "" for s in swaps
+        ]
+        return {
+            "column": np.array([swap.name for swap in swaps], object),
+            "value": np.array(values, object),
+            "effect": np.array([0 - float(swap.changes.mean()) for swap in swaps]),
+        }
 
     def by_stage(self) -> dict[str, float]:
-        """The confidence after the network, and after each stage that was kept."""
+        """The figure after the network, and after each stage that was kept."""
         titles = ["the network", *(stage.title for stage, _ in self._stages.kept)]
-        return dict(zip(titles, self._confidence(torch.cat(self._answers)).tolist(), strict=True))
+        return dict(zip(titles, self._figures(torch.cat(self._answers)).tolist(), strict=True))
 
     def by_member(self) -> Columns:
-        """A row for each member, as `Classifier.explain` describes."""
+        """A row for each member, as `NodePredictor.explain` describes."""
         parts, count = [*self._of_attention(), *self._of_stages()], 0
         for part in parts:
             numbers = np.unique(part["hyperedge"], return_inverse=True)[1]
@@ -132,15 +157,22 @@ class Explanation:
             "coefficient": coefficients.numpy(),
             "weight": coefficients.numpy() * share * found.share,
             "source": np.array(["prediction", "label"], object)[has_label.astype(int)],
-            "says": trained.names_of(
-                said.argmax(1) if self._chosen.dim() == 1 else said > 0.5
-            ).astype(object),
+            "says": self._as_labels(said).astype(object),
             "effect": self._effects(without[kept]),
         }
 
     def _effects(self, without: Tensor) -> np.ndarray:
-        return (self._confidence(self._answers[-1]) - self._confidence(without)).numpy()
+        return (self._figures(self._answers[-1]) - self._figures(without)).numpy()
 
-    def _confidence(self, logits: Tensor) -> Tensor:
-        chosen = self._chosen.expand(len(logits), *self._chosen.shape[1:])
-        return self._trained.decision.confidence(logits, chosen)
+    def _figures(self, logits: Tensor) -> Tensor:
+        if self._family is Family.NUMBERS:
+            return self._trained.estimates(logits)[0]
+        decision = self._trained.decision
+        chosen = decision(self._answers[-1])[0]
+        return decision.confidence(logits, chosen.expand(len(logits), *chosen.shape[1:]))
+
+    def _as_labels(self, said: Tensor) -> np.ndarray:
+        if self._family is Family.NUMBERS:
+            return self._trained.in_unit(said[:, 0]).numpy()
+        is_single = self._family is Family.CLASSES
+        return self._trained.names_of(said.argmax(1) if is_single else said > 0.5)

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+from ...data import Dataset
 from ...graph import Graph
-from ..base import Parts
+from ..base import Parts, Run
 from ..node.fitting import NodeTask
+from . import report
 from .regressor import Regressor
 from .scores import regression_scores
 
@@ -23,3 +25,7 @@ class Regression(NodeTask[Regressor]):
             for name, (nodes, logits) in parts.items()
             if len(nodes)
         }
+
+    @classmethod
+    def report(cls, run: Run[Regressor], dataset: Dataset) -> dict[str, Any]:
+        return report.sections(run, dataset)

@@ -1,111 +1,120 @@
 """Gathers what the report shows, and fills in its page."""
 
-from importlib.resources import files
-from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, StrictUndefined
+import torch
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ..._indices import sampled
 from ...data import Dataset
 from ...engine.inference import affordable
-from ...models.explanation import LearnedHypergraph, type_names_of
+from ...models.explanation import type_names_of
 from ...tasks.base import Run, task_named
 from ...tasks.classification import commonest
 from ...tasks.trained import Trained
-from . import figures
+from .charts import COLOURS, GREY, Axis, Chart
+from .findings import MARGIN, PART_NAMES, Findings, listed, score_named, task_choice
 
-_MOST_POINTS, _MOST_MASTERS, _EXAMPLES, _MEMBERS_SHOWN = 3000, 2000, 4, 5
-_OPTIONAL = ("baseline", "evaluated", "confusion", "by_label", "calibration", "map")
+_MOST_POINTS, _MOST_MASTERS, _EXAMPLES, _MEMBERS_SHOWN = 1500, 200, 3, 5
 
 
-def write_report(
-    path: Path, run: Run, dataset: Dataset, learned: LearnedHypergraph | None = None
-) -> dict[str, Any] | None:
-    """Writes the page, and gives the scores of the baseline that it shows.
+def write_report(path: Path, run: Run, dataset: Dataset) -> None:
+    """Writes the page, and adds the baselines and all else that it measures to `run.metrics`.
 
     Args:
         dataset: what the run was trained on.
-        learned: its hypergraph, where that is at hand; otherwise a sample's is built.
     """
-    graph, metrics, task = dataset.graph.to("cpu"), run.metrics, task_named(run.trained.task_name)
-    sections: dict[str, Any] = dict.fromkeys(_OPTIONAL) | task.report(run, dataset)
-    sections["map"] = _map(run.trained, sections["map"])
+    task, trained = task_named(run.trained.task_name), run.trained
+    sections = task.report(run, dataset)
+    run.metrics.update(sections.pop("metrics", {}))
+    findings = Findings(run, dataset)
     environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=PackageLoader(__package__, ""),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    environment.filters["count"] = "{:,}".format
-    template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    page = environment.from_string(template).render(
+    environment.filters |= {"count": "{:,}".format, "percent": "{:.0%}".format}
+    environment.filters["amount"] = findings.amount
+    environment.globals |= {"figure": findings.figure, "score_named": score_named, "listed": listed}
+    environment.globals |= {"part_names": PART_NAMES, "MARGIN": MARGIN}
+    if "scatter" in sections:
+        sections["scatter"] = _scatter(*sections["scatter"])
+    sections["map"] = _map(trained, sections.get("map"))
+    page = environment.get_template("page.html").render(
         **sections,
         task=task,
-        summary=task.summary(metrics),
-        metrics=metrics,
-        graph=graph,
-        columns=dataset.columns,
-        curves=figures.curves(metrics["history"], metrics["best_epoch"]),
-        hyperedges=_hyperedges(run.trained, learned) if run.trained.has_hyperedges else None,
+        choice=task_choice(trained.task_name, dataset),
+        findings=findings,
+        metrics=run.metrics,
+        dataset=dataset,
+        source=Path(dataset.origin.rsplit(" (", 1)[0]).name,
+        curves=_curves(run.metrics["history"], run.metrics["best_epoch"]),
+        hyperedges=_hyperedges(trained) if trained.has_hyperedges else None,
     )
     path.write_text(page, encoding="utf-8", errors="replace")
-    return sections["baseline"]
+
+
+def _scatter(predicted: np.ndarray, true: np.ndarray) -> Chart:
+    x = Axis.over("predicted", predicted, true)
+    diagonal = [x.low, x.high]
+    chart = Chart(x, x._replace(title="true")).line(diagonal, diagonal, GREY)
+    return chart.dots(predicted, true, COLOURS[0])
+
+
+def _curves(history: list[dict[str, float]], best: int) -> dict[str, Any]:
+    epochs, train, val = ([one[key] for one in history] for key in ("number", "loss", "val_loss"))
+    chart = Chart(Axis.over("epoch", epochs, whole=True), Axis.over("loss", train, val))
+    chart.line([best, best], [chart.y.low, chart.y.high], GREY)
+    chart.line(epochs, train, COLOURS[0]).line(epochs, val, COLOURS[1])
+    legend = [("training", COLOURS[0]), ("validation", COLOURS[1]), ("the epoch kept", GREY)]
+    return {"chart": chart, "legend": legend}
 
 
 def _map(trained: Trained, colouring: dict[str, Any] | None) -> dict[str, Any]:
-    """A task's `colouring` says `by` what, the groups' `names`, and gives the nodes' `groups`."""
-    graph, nodes = trained.graph, sampled(trained.predicted_nodes(), _MOST_POINTS)
-    by_type: dict[str, Any] = {
-        "by": "type",
-        "names": list(graph.node_counts),
-        "groups": graph.node_type.take,
-    }
-    colouring = colouring or by_type
-    names, groups = colouring["names"], colouring["groups"](nodes)
-    kept = commonest(groups.bincount(minlength=len(names)), len(figures.COLOURS))
-    colours = np.full(len(names), figures.GREY)
-    colours[kept] = figures.COLOURS[: len(kept)]
-    legend = [(names[k], colours[k]) for k in kept]
-    return {
-        "picture": figures.embedding_map(trained.embeddings(nodes), colours[groups.numpy()]),
-        "legend": legend + [("(others)", figures.GREY)] * (len(kept) < len(names)),
-        "count": len(nodes),
-        "by": colouring["by"],
-    }
+    """A task's `colouring` says `by` what, the groups' `names`, some `nodes` and their `groups`."""
+    if colouring is None:
+        nodes, names = trained.predicted_nodes(), list(trained.graph.node_counts)
+        groups = trained.graph.node_type[nodes]
+        colouring = {"by": "type", "names": names, "nodes": nodes, "groups": groups}
+    nodes, groups = (sampled(colouring[key], _MOST_POINTS) for key in ("nodes", "groups"))
+    names, rows = colouring["names"], trained.embeddings(nodes).double()
+    rows -= rows.mean(0)
+    x, y = (rows @ torch.linalg.eigh(rows.T @ rows)[1][:, [-1, -min(2, rows.shape[1])]]).T
+    chart = Chart(Axis.over("", x), Axis.over("", y))
+    kept = commonest(groups.bincount(minlength=len(names)), len(COLOURS))
+    is_other = ~torch.isin(groups, torch.tensor(kept))
+    chart.dots(x[is_other], y[is_other], GREY)
+    legend = [(names[group], colour) for group, colour in zip(kept, COLOURS, strict=False)]
+    for group, (_, colour) in zip(kept, legend, strict=True):
+        chart.dots(x[groups == group], y[groups == group], colour)
+    legend += [("(others)", GREY)] * bool(is_other.any())
+    return {"chart": chart, "legend": legend, "count": len(nodes), "by": colouring["by"]}
 
 
-def _hyperedges(trained: Trained, learned: LearnedHypergraph | None) -> dict[str, Any]:
-    graph, nodes = trained.graph, trained.predicted_nodes()
-    if learned is None:
-        nodes = sampled(nodes, min(_MOST_MASTERS, affordable(graph.num_nodes)))
-        learned = trained.hypergraph(nodes)
-    sizes, types = (learned.incidence.edge_degrees() - 1).long().numpy(), learned.type.numpy()
-    colours = list(islice(cycle(figures.COLOURS), len(learned.type_names)))
-    examples = []
+def _hyperedges(trained: Trained) -> dict[str, Any]:
+    graph, examples = trained.graph, []
+    nodes = sampled(trained.predicted_nodes(), min(_MOST_MASTERS, affordable(graph.num_nodes)))
+    learned = trained.hypergraph(nodes)
     for node in sampled(nodes, _EXAMPLES)[:, None]:
-        rows, name, type_name = (
-            learned.explain(int(node)),
-            graph.ids_of(node),
-            type_names_of(graph, node),
-        )
-        is_member = (rows["member"] != rows["master"]) | (
-            rows["member_type"] != rows["master_type"]
-        )
-        read = []
+        rows, read = learned.explain(int(node)), []
+        is_member = rows["member"] != rows["master"]
+        is_member |= rows["member_type"] != rows["master_type"]
         for edge in list(dict.fromkeys(rows["hyperedge"]))[: 2 * _MEMBERS_SHOWN]:
             own = rows["hyperedge"] == edge
-            members = zip(
-                *(rows[n][own & is_member] for n in ("member", "coefficient")), strict=True
-            )
-            read.append((rows["hyperedge_type"][own][0], rows["attention"][own][0], list(members)))
-        examples.append((name[0], type_name[0], read))
+            members = (rows[name][own & is_member] for name in ("member", "coefficient"))
+            facts = (rows[name][own][0] for name in ("hyperedge_type", "attention"))
+            read.append((*facts, list(zip(*members, strict=True))))
+        examples.append((graph.ids_of(node)[0], type_names_of(graph, node)[0], read))
+    sizes = (learned.incidence.edge_degrees() - 1).float()
     return {
-        "picture": figures.size_chart(sizes, types, colours),
-        "legend": [
-            (f"{name}: {sizes[types == number].mean():.1f} on average", colours[number])
+        "sizes": {
+            name: float(sizes[learned.type == number].mean())
             for number, name in enumerate(learned.type_names)
-        ],
-        "masters": len(learned.master) // max(len(learned.type_names), 1),
+        },
         "examples": examples,
         "shown": _MEMBERS_SHOWN,
     }

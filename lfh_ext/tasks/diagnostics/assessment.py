@@ -1,0 +1,146 @@
+"""Measures a run on the labels of nodes for its report: beside baselines, and without copies."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from ..._indices import sampled
+from ...data import Dataset
+from ..base import Run
+from ..node.fitting import with_known_classes
+from .baseline import LinearBaseline
+from .copies import are_copies
+from .importances import permutation_importances
+from .scoring import Answers, Bootstrap, Scores, Scoring, differences
+
+WORST_SHOWN = 10
+_DAY = 86_400_000
+
+
+class Assessment:
+    """Of the model that was scored.
+
+    Attributes:
+        part: "test", or "val" where there is nothing to test on.
+        nodes, logits, targets, answers: of that part's labelled nodes.
+    """
+
+    def __init__(self, scoring: Scoring, run: Run, dataset: Dataset) -> None:
+        assert run.held_out is not None
+        self._scoring, self._run, self._dataset = scoring, run, dataset
+        self.graph = with_known_classes(dataset, run.split)
+        self._parts = {name: nodes for name, (nodes, _) in run.held_out.items() if len(nodes)}
+        self._targets = {n: scoring.targets(self.graph, nodes) for n, nodes in self._parts.items()}
+        self.part = "test" if "test" in self._parts else "val"
+        self.nodes, self.logits = run.held_out[self.part]
+        self.targets, self.answers = self._targets[self.part], scoring.answers(self.logits)
+
+    def sections(self) -> dict[str, Any]:
+        """Those of `Task.report` that classes and numbers share."""
+        return {"metrics": self._metrics(), "baseline_text": self._baseline_text()}
+
+    def _metrics(self) -> dict[str, Any]:
+        scoring, (facts, linear) = self._scoring, self._linear
+        simplest = {name: scoring.simplest(len(nodes)) for name, nodes in self._parts.items()}
+        return {
+            "standard_errors": self._standard_errors(),
+            "baseline": self._compared(scoring.linear_name, linear) | facts,
+            "simplest": self._compared(scoring.simplest_name, simplest),
+            "copies": self._copies(linear[self.part]),
+            "importances": permutation_importances(
+                scoring, self._parts["val"], self._targets["val"]
+            ),
+            **self._periods(),
+        }
+
+    def _baseline_text(self) -> str:
+        facts, total = self._linear[0], len(self._scoring.trained.train_nodes)
+        text = (
+            f"Two simple models were tested in the same way. One always answers "
+            f"{self._scoring.simplest_name}. The other is {self._scoring.linear_name}, a weighted "
+            "sum of everything that LFH reads: numbers, categories and words, each link with its "
+            "weight, and the mean of what is linked to. Validation tuned it, as it did LFH."
+        )
+        if facts["examples"] < total:
+            text += f" It was fitted to {facts['examples']:,} of the {total:,} training examples."
+        if facts["features_left_out"]:
+            text += f" It reads only the {facts['features']:,} commonest features and links."
+        return text
+
+    @cached_property
+    def _linear(self) -> tuple[dict[str, Any], dict[str, Answers]]:
+        """Facts of the fit that validation likes best, and its answers for each part."""
+        trained, baseline = self._scoring.trained, LinearBaseline(self._scoring.trained)
+        val, targets = (
+            sampled(p["val"], baseline.most_examples) for p in (self._parts, self._targets)
+        )
+        labels, options = trained.labels_of(self.graph, val), []
+        others = sampled(self._parts.get("test", val), baseline.most_examples)
+        for inverse_penalty, outputs in baseline.fits():
+            logits = outputs(val)
+            own = replace(
+                self._scoring, trained=trained.calibrated(logits, labels, outputs(others))
+            )
+            loss = float(own.losses(targets, own.answers(logits)).mean())
+            options.append((loss, inverse_penalty, own, outputs))
+            if len(options) > 2 and loss > options[-2][0]:
+                break
+        _, inverse_penalty, own, outputs = min(options, key=lambda option: option[0])
+        answers = {name: own.answers(outputs(nodes)) for name, nodes in self._parts.items()}
+        return {"C": inverse_penalty} | baseline.facts, answers
+
+    def _compared(self, name: str, answers: dict[str, Answers]) -> dict[str, Any]:
+        scores = {part: self._scoring.scores(self._targets[part], a) for part, a in answers.items()}
+        errors = self._standard_errors(answers[self.part])
+        return {"name": name, "test": None, **scores, "lead_errors": errors}
+
+    def _standard_errors(self, baseline: Answers | None = None) -> Scores:
+        """Of the model's scores, or of their differences from a baseline's on the same rows."""
+        ours = self._resampled_scores
+        if baseline is None:
+            return self._bootstrap.standard_errors(ours)
+        theirs = [self._scores_at(places, baseline) for places in self._bootstrap.places]
+        return self._bootstrap.standard_errors(list(map(differences, ours, theirs)))
+
+    @cached_property
+    def _bootstrap(self) -> Bootstrap:
+        return Bootstrap(len(self.nodes), self._scoring.trained.model.num_classes)
+
+    @cached_property
+    def _resampled_scores(self) -> list[Scores]:
+        return [self._scores_at(places, self.answers) for places in self._bootstrap.places]
+
+    def _scores_at(self, places: Tensor, answers: Answers) -> Scores:
+        return self._scoring.scores(self.targets[places], tuple(part[places] for part in answers))
+
+    def _copies(self, baseline: Answers) -> dict[str, Any]:
+        trained = self._scoring.trained
+        is_new = ~are_copies(trained, self.nodes, trained.train_nodes)
+        differ = bool(is_new.any() and not is_new.all())
+        return {
+            "count": int((~is_new).sum()),
+            "other_count": int(is_new.sum()),
+            "others": self._scores_at(is_new, self.answers) if differ else None,
+            "baseline_on_others": self._scores_at(is_new, baseline) if differ else None,
+        }
+
+    def _periods(self) -> dict[str, Any]:
+        """Each part's first and last time, as text."""
+        if self.graph.times is None:
+            return {}
+        times = {
+            n: self.graph.times[nodes].numpy() for n, nodes in self._run.split._asdict().items()
+        }
+        ends = {
+            n: np.sort(t[~np.isnan(t)])[[0, -1]] for n, t in times.items() if not np.isnan(t).all()
+        }
+        if not self._dataset.times_are_dates:
+            return {"periods": {name: [f"{end:.12g}" for end in two] for name, two in ends.items()}}
+        unit: Any = "m" if any((two % _DAY).any() for two in ends.values()) else "D"
+        dates = {name: two.astype(np.int64).astype("datetime64[ms]") for name, two in ends.items()}
+        return {
+            "periods": {n: np.datetime_as_string(two, unit).tolist() for n, two in dates.items()}
+        }

@@ -1,0 +1,188 @@
+"""The linear baselines: logistic and ridge regression on every column that the model reads."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.sparse import block_diag, csr_array, hstack
+from torch import Tensor
+
+from ..._indices import sampled
+from ...encoding.inputs import Features
+from ...stages.family import Family, balancing_weights, class_shares
+from ..node.predictor import NodePredictor
+from .columns import link_matrices
+
+MOST_EXAMPLES, _ROWS_AT_ONCE = 50_000, 2**14
+_INVERSE_PENALTIES, _STEPS = (0.03, 0.15, 0.75, 4.0, 20.0), 30
+_MOST_PRODUCTS, _MOST_WEIGHTS = 2 * 10**8, 10**6
+"""Products are those of one step: filled features times outputs."""
+_NUMBER_SCALE, _KNOTS, _MOST_RANKED = 0.5, 1000, 256
+
+Outputs = Callable[[Tensor], Tensor]
+"""[n, outputs], from nodes."""
+
+
+class LinearBaseline:
+    """Fits linear models to a trained model's training nodes, or to as many as take a few seconds.
+
+    A node's row holds its own features, each number also as its normal score, and for each
+    relation: which nodes it links to, those links' weights, how many there are, and the mean of
+    the linked nodes' features.
+
+    Attributes:
+        facts: what metrics.json says of the fit.
+    """
+
+    def __init__(self, trained: NodePredictor) -> None:
+        nodes, targets, num_outputs = (
+            trained.train_nodes,
+            trained.train_labels,
+            trained.model.num_classes,
+        )
+        self._graph, self._num_outputs = trained.graph, num_outputs
+        self._shares = class_shares(targets, num_outputs)
+        self._blocks = {t: _blocks(trained, t) for t in trained.model.encoder.focus}
+        tried = sampled(nodes, 200)
+        cost = (self._rows(tried).nnz // len(tried) + 20) * max(num_outputs, 16)
+        self.most_examples = min(MOST_EXAMPLES, max(1000, _MOST_PRODUCTS // cost))
+        rows = self._rows(sampled(nodes, self.most_examples))
+        uses = np.bincount(rows.indices, minlength=rows.shape[1])
+        width = max(1, min(int((uses > 0).sum()), _MOST_WEIGHTS // num_outputs))
+        self._kept = np.sort(np.argsort(-uses, kind="stable")[:width])
+        self._train, self._targets = rows[:, self._kept], sampled(targets, self.most_examples)
+        self.facts: dict[str, Any] = {
+            "examples": len(self._targets),
+            "features": width,
+            "features_left_out": max(int((uses > 0).sum()) - width, 0),
+        }
+
+    def fits(self) -> Iterator[tuple[float, Outputs]]:
+        """For each inverse penalty C, logits that mean what the trained model's do."""
+        return self._ridge() if Family.of(self._targets) is Family.NUMBERS else self._logistic()
+
+    def _logistic(self) -> Iterator[tuple[float, Outputs]]:
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.neural_network import MLPClassifier
+
+        labels, weights = self._targets, balancing_weights(self._targets, self._shares)
+        # With no hidden layer this is logistic regression, which also fits several labels at once.
+        model = MLPClassifier((), solver="lbfgs", max_iter=_STEPS, warm_start=True, random_state=0)
+        for inverse_penalty in _INVERSE_PENALTIES:
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                model.set_params(alpha=1 / inverse_penalty).fit(
+                    self._train, labels.squeeze(-1).numpy(), weights.numpy()
+                )
+            table = np.vstack([*model.coefs_, *model.intercepts_])
+            if labels.dim() == 1:  # Two classes share one column, and a sample may lack a class.
+                fitted, table = table, np.zeros((len(table), self._num_outputs))
+                table[-1] = -30
+                table[:, model.classes_] = fitted * ([-0.5, 0.5] if len(model.classes_) == 2 else 1)
+            yield inverse_penalty, self._linear(table)
+
+    def _ridge(self) -> Iterator[tuple[float, Outputs]]:
+        from sklearn.linear_model import Ridge
+
+        for inverse_penalty in _INVERSE_PENALTIES:
+            model = Ridge(1 / inverse_penalty, solver="lsqr", max_iter=5 * _STEPS, tol=1e-5)
+            model.fit(self._train.astype(float), self._targets.double().numpy())
+            yield inverse_penalty, self._linear(np.append(model.coef_, model.intercept_)[:, None])
+
+    def _linear(self, table: np.ndarray) -> Outputs:
+        """The table's last row is the bias."""
+
+        def outputs(nodes: Tensor) -> Tensor:
+            parts = (self._rows(some)[:, self._kept] for some in nodes.split(_ROWS_AT_ONCE))
+            sums = np.vstack([rows @ table[:-1] for rows in parts]) + table[-1]
+            return torch.from_numpy(sums).float()
+
+        return outputs
+
+    def _rows(self, nodes: Tensor) -> csr_array:
+        """Each type has columns of its own."""
+        types, parts = self._graph.node_type[nodes], []
+        for node_type, blocks in self._blocks.items():
+            own = (nodes[types == node_type] - self._graph.starts[node_type]).numpy()
+            parts.append(hstack([block(own) for block in blocks], "csr", np.float32))
+        rows = parts[0] if len(parts) == 1 else block_diag(parts, "csr")
+        return rows[types.argsort(stable=True).argsort().numpy()]
+
+
+def _blocks(trained: NodePredictor, node_type: int) -> list[Callable[[np.ndarray], csr_array]]:
+    """Each gives some columns of the baseline, for rows of the type."""
+    encoder, own = trained.model.encoder, _matrix(trained.inputs.features[node_type])
+    blocks: list[Any] = [_OwnBlock(own, encoder.scales[node_type].rarity == 0)]
+    for number, links in link_matrices(trained, node_type).items():
+        source = encoder.schema.kinds[number].source
+        theirs = own
+        if source != node_type:
+            theirs = _matrix(encoder.scales[source].apply(trained.graph, source))
+        blocks.append(_LinkBlock(links, theirs))
+    return blocks
+
+
+class _OwnBlock:
+    """The network's scaling lets numbers weigh little beside many words; a penalty must not."""
+
+    def __init__(self, features: Any, is_numeric: np.ndarray) -> None:
+        self._features, self._is_numeric = features, is_numeric
+        sample = self._numbers(features[sampled(torch.arange(features.shape[0]), _KNOTS).numpy()])
+        spreads = sample.std(0)
+        self._scales = np.where(is_numeric, 0, 1.0)
+        self._scales[is_numeric] = _NUMBER_SCALE / np.where(spreads > 0, spreads, 1)
+        self._knots = np.sort(sample.T[:_MOST_RANKED])
+
+    def __call__(self, rows: np.ndarray) -> csr_array:
+        own = self._features[rows]
+        ranks = np.empty((len(self._knots), len(rows)))
+        for place, (knots, values) in enumerate(
+            zip(self._knots, self._numbers(own).T, strict=False)
+        ):
+            middle = (knots.searchsorted(values) + knots.searchsorted(values, "right")) / 2
+            ranks[place] = (middle + 0.5) / (len(knots) + 1)
+        return hstack(
+            [
+                csr_array(own * self._scales),
+                csr_array(_NUMBER_SCALE * torch.special.ndtri(torch.from_numpy(ranks.T)).numpy()),
+            ],
+            "csr",
+        )
+
+    def _numbers(self, rows: Any) -> np.ndarray:
+        numbers = rows[:, self._is_numeric]
+        return numbers if isinstance(numbers, np.ndarray) else numbers.toarray()
+
+
+class _LinkBlock:
+    """One relation's columns. A node's links have length 1 together, as its words do."""
+
+    def __init__(self, links: csr_array, features: Any) -> None:
+        self._links, self._features = links, features
+        self._counts = _standardised(np.log1p(np.diff(links.indptr)))
+        self._weights = None
+        if (links.data != 1).any():
+            unit = np.median(abs(links.data[links.data != 0])) if links.data.any() else 1
+            compressed = _standardised(np.arcsinh(links.data / unit))
+            self._weights = csr_array((compressed, links.indices, links.indptr), links.shape)
+
+    def __call__(self, rows: np.ndarray) -> csr_array:
+        present, counts = self._links[rows], self._counts[rows, None]
+        present.data[:] = 1
+        shares = 1 / np.diff(present.indptr).clip(min=1)[:, None]
+        parts = [present * shares**0.5, counts * _NUMBER_SCALE, (present * shares) @ self._features]
+        if self._weights is not None:
+            weights = self._weights[rows] * shares
+            parts += [weights / shares**0.5, weights.sum(1)[:, None], weights @ self._features]
+        return hstack(list(map(csr_array, parts)), "csr")
+
+
+def _standardised(values: np.ndarray) -> np.ndarray:
+    return (values - values.mean()) / max(values.std(), 1e-6)
+
+
+def _matrix(features: Features) -> Any:
+    if isinstance(features, Tensor):
+        return features.numpy()
+    return csr_array(features.incidence.to_scipy(features.values).T)

@@ -1,0 +1,238 @@
+"""What a run found, in plain sentences, for the report and the command alike."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ...data import Dataset
+from ...tasks.base import Run, Task, task_named
+from ...tasks.link.links import links_of
+from ...tasks.link.splits import LinkSplit
+
+MARGIN = 1.96
+"""Standard errors to each side of a score, which hold its true value 95 times in 100."""
+PART_NAMES = {"train": "training", "val": "validation", "test": "test"}
+_FEW_ROWS, _MOST_DECIMALS = 100, 9
+
+
+class Score(NamedTuple):
+    """`direction` is 1 where more is better, -1 where less is, and 0 where neither is."""
+
+    name: str
+    meaning: str = ""
+    direction: int = 1
+    has_unit: bool = False
+
+
+SCORES = {
+    "macro_f1": Score("macro-F1", "how well each class is found, rare or common; 1 is perfect"),
+    "micro_f1": Score("micro-F1", "the share of labels that are right"),
+    "recall_at_10": Score("recall at 10", "the share of hidden links among ten suggestions"),
+    "ndcg_at_10": Score("NDCG at 10", "the same, with more credit near the top of the list"),
+    "auc": Score("AUC", "how often a true case ranks above a false one; 0.5 is chance"),
+    "average_precision": Score("average precision", "how pure the top of that ranking is"),
+    "log_loss": Score("log loss", "how wrong the probabilities are; less is better", -1),
+    "r2": Score("R2", "the share of the variation that is explained; 1 is perfect"),
+    "rmse": Score("RMSE", "the typical error, large ones counting more", -1, True),
+    "mae": Score("MAE", "the mean error", -1, True),
+    "coverage": Score("coverage", "the share of true values in their intervals; 0.9 is the aim", 0),
+    "width": Score("interval width", "from lower to upper end, on average", 0, True),
+}
+_SKILL = ("recall_at_10", "auc", "r2")
+"""No guess raises these by luck, as it does macro-F1 above that of one constant answer."""
+
+
+def score_named(key: str) -> Score:
+    return SCORES.get(key) or Score(key)
+
+
+def amount(value: float, sign: str = "", scale: float | None = None) -> str:
+    """A number in the label's unit, to the third digit of `scale`, which by default is its own."""
+    decimals = 2 - math.floor(math.log10(abs(scale or value) or 1))
+    if abs(decimals) > _MOST_DECIMALS:
+        return f"{value:{sign}.4g}"
+    return f"{round(value, max(decimals, 0)) + 0:{sign},.{max(decimals, 0)}f}"
+
+
+def listed(words: list[str]) -> str:
+    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+
+
+def task_choice(task_name: str, dataset: Dataset) -> str:
+    """Which task it is, and what in the data speaks for that."""
+    graph, label = dataset.graph, repr(dataset.label_name) if dataset.label_name else "the label"
+    if task_name == "link":
+        return "Task: link prediction, which suggests the links that are missing"
+    if task_name == "regression" and graph.values is not None and graph.is_labelled.any():
+        least, most = map(float, graph.values[graph.is_labelled].aminmax())
+        low, high = (amount(end, scale=most - least) for end in (least, most))
+        return f"Task: regression, as {label} holds numbers, from {low} to {high}"
+    if task_name != "node" or graph.labels is None:
+        return f"Task: {task_name}"
+    if graph.is_multilabel:
+        return f"Task: classification, as {label} holds sets of {graph.labels.shape[1]:,} classes"
+    count = len(graph.labels[graph.is_labelled].unique())
+    return f"Task: classification, as {label} holds {count:,} classes"
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Of a run that has been saved with its data, which adds the baselines to its metrics."""
+
+    run: Run
+    dataset: Dataset
+
+    @property
+    def task(self) -> type[Task]:
+        return task_named(self.run.trained.task_name)
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        return self.run.metrics
+
+    @property
+    def part(self) -> str:
+        """The one that is reported on."""
+        return "test" if self.metrics["test"] else "val"
+
+    @property
+    def noun(self) -> str:
+        return (
+            "rows"
+            if self.task.unit == "nodes" and self.dataset.rows is not None
+            else self.task.unit
+        )
+
+    @property
+    def tested(self) -> str:
+        """Such as "998 test rows"."""
+        return f"{self.metrics[self.task.unit][self.part]:,} {PART_NAMES[self.part]} {self.noun}"
+
+    @property
+    def scores(self) -> dict[str, float]:
+        return self.metrics[self.part] or {}
+
+    @property
+    def margins(self) -> dict[str, float]:
+        return {key: MARGIN * e for key, e in self.metrics.get("standard_errors", {}).items()}
+
+    @property
+    def baselines(self) -> list[dict[str, Any]]:
+        found = (self.metrics.get(key) for key in ("baseline", "simplest", "popularity"))
+        return list({one["name"]: one for one in found if one and one[self.part]}.values())
+
+    @property
+    def importance_name(self) -> str:
+        """What an importance measures."""
+        if "log_loss" in self.scores:
+            return "rise in log loss"
+        return f"fall in {score_named(next(iter(self.scores), 'recall_at_10')).name}"
+
+    @property
+    def clear_importances(self) -> list[dict[str, Any]]:
+        """Those that are more than luck."""
+        found = self.metrics.get("importances", [])
+        return [one for one in found if one["importance"] > MARGIN * one["standard_error"]]
+
+    @property
+    def has_lost(self) -> bool:
+        key = next(iter(self.scores), "")
+        return any(self._lead(one, key) < 0 for one in self.baselines if key in one[self.part])
+
+    def amount(self, value: float, sign: str = "") -> str:
+        """A number in the label's unit, as exactly as the model's errors warrant."""
+        return amount(value, sign, self.scores.get("rmse"))
+
+    def figure(self, key: str, value: float, digits: int = 3) -> str:
+        """A score, or a difference of two."""
+        if score_named(key).has_unit:
+            return self.amount(value)
+        return f"{round(value, digits) + 0:.{digits}f}"
+
+    def verdict(self) -> list[str]:
+        """Whether LFH beat the better baseline, whether that could be luck, and what to mind."""
+        key = next(iter(self.scores), "")
+        rivals = [one for one in self.baselines if key in one[self.part]]
+        if not rivals:
+            return []
+        rival = min(rivals, key=lambda one: self._lead(one, key))
+        lead, luck = self._lead(rival, key), self._margin(rival, key)
+        is_luck, gap = abs(lead) <= luck, "gap" if lead < 0 else "lead"
+        outcome = "lost to" if lead < 0 else "is level with" if is_luck else "beat"
+        ours, theirs = (self.figure(key, one[key]) for one in (self.scores, rival[self.part]))
+        lines = [
+            f"LFH {outcome} {rival['name']}: {score_named(key).name} of {ours} against {theirs}, "
+            f"on {self.tested}"
+        ]
+        if lead:
+            lines.append(
+                f"The {gap}, {self.figure(key, abs(lead))} ± {self.figure(key, luck)}, "
+                + ("could be luck" if is_luck else "is more than luck")
+            )
+        shared = [one for one in self.scores if one in rival[self.part]]
+        behind = [score_named(one).name for one in shared if self._lead(rival, one) < 0]
+        if behind and lead >= 0:
+            lines.append(f"It is behind on {listed(behind)}")
+        return lines + self._cautions()
+
+    def copies(self) -> list[str]:
+        """The notice, where tested rows are copies of training rows."""
+        found, key = self.metrics.get("copies"), next(iter(self.scores), "")
+        if not found or not found["count"]:
+            return []
+        lines = [
+            f"Copies of training {self.noun}, in every cell and link that the model reads: "
+            f"{found['count']:,} of the {self.tested}. Copies can flatter the scores"
+        ]
+        if key in (found["others"] or {}):
+            ours, theirs = (
+                self.figure(key, found[n][key]) for n in ("others", "baseline_on_others")
+            )
+            lines.append(
+                f"On the other {found['other_count']:,}, {score_named(key).name} is {ours}, "
+                f"against {theirs} for {self.metrics['baseline']['name']}"
+            )
+        return lines
+
+    def split(self) -> list[str]:
+        """How the data was divided, and what the saved model has seen."""
+        sizes, periods = self.metrics[self.task.unit], self.metrics.get("periods", {})
+        way = self.metrics.get("split", "")
+        if isinstance(split := self.run.split, LinkSplit):
+            # The metrics count only those of the visible links that the network is trained on.
+            sizes, way = sizes | {"train": len(links_of(split.visible))}, "random"
+            if split.before_test is not split.visible:
+                way = "time" if self.dataset.edge_split is None else "stored"
+        how = {"stored": " as the data says", "random": " at random", "time": " by time"}
+        parts = [
+            f"{sizes[part]:,} to {use}"
+            + (" ({} to {})".format(*p) if (p := periods.get(part)) else "")
+            for part, use in (("train", "train"), ("val", "choose settings"), ("test", "test"))
+        ]
+        lines = [f"The {self.noun} were split{how.get(way, '')}: {listed(parts)}"]
+        if self.metrics.get("refit"):
+            lines.append(
+                "After the scores were taken, the saved model was fitted again to all labels, "
+                "so it has seen more than the one that was scored"
+            )
+        return lines
+
+    def _cautions(self) -> list[str]:
+        lines, simplest = [], self.baselines[-1]
+        key = next((k for k in _SKILL if k in self.scores and k in simplest[self.part]), None)
+        if key and self._lead(simplest, key) <= self._margin(simplest, key):
+            name = score_named(key).name
+            lines.append(f"By {name} it shows no clear skill beyond {simplest['name']}")
+        if self.part == "val":
+            lines.append(
+                "Nothing was left to test on, and validation flatters: it chose the settings"
+            )
+        if self.metrics[self.task.unit][self.part] < _FEW_ROWS:
+            lines.append(f"With so few {self.noun}, even the margins are rough")
+        return lines
+
+    def _lead(self, baseline: dict[str, Any], key: str) -> float:
+        return score_named(key).direction * (self.scores[key] - baseline[self.part][key])
+
+    def _margin(self, baseline: dict[str, Any], key: str) -> float:
+        return MARGIN * baseline.get("lead_errors", {}).get(key, float("inf"))
