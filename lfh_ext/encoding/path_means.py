@@ -112,7 +112,8 @@ class PathMeans:
         batch, counts = self._batches[row_type], frozen.graph.counts
 
         def terms_at(some: Links) -> Tensor:
-            return some.sums_at(links, _terms(schema, back, some.weights, centred))
+            terms = _terms(schema, back, some.weights, centred)
+            return terms if some is links and links.are_distinct else some.sums_at(links, terms)
 
         before = torch.zeros(len(links.rows), 2, dtype=torch.float64)
         if len(copies := (batch.originals >= 0).nonzero()[:, 0]):

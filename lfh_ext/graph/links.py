@@ -52,6 +52,11 @@ class Links(NamedTuple):
         order = np.unique(codes, return_index=True)[1] if distinct else codes.argsort(kind="stable")
         return links.where(torch.from_numpy(order))
 
+    @property
+    def are_distinct(self) -> bool:
+        """Whether they are sorted by node too, with none repeated."""
+        return bool((np.diff(self._codes) > 0).all())
+
     def where(self, kept: Tensor) -> "Links":
         """`kept` holds a boolean for each link, or the places of some."""
         return Links(self.rows[kept], self.nodes[kept], self.weights[kept])
