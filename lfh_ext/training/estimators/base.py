@@ -1,4 +1,4 @@
-"""What both estimators share: parameters, embeddings, explanations, saving and loading."""
+"""What the estimators share: parameters, embeddings, explanations, saving and loading."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -26,6 +26,7 @@ from ...graph.extended import ExtendedGraph
 from ...models import Architecture
 from ...tasks.base import Model, Run, Task
 from ...tasks.trained import Trained
+from ..importances import column_effects, deferred_importances
 from ..pipeline import run_task
 from ..run_folder import RunFolder
 from ..saving import load
@@ -118,6 +119,23 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Model]):
         trained, nodes = self._asked(X)
         return pd.DataFrame(trained.explain(trained.node(name, kind, nodes)))
 
+    def explain_columns(self, name: Any, X: Any = None, kind: str | None = None) -> pd.DataFrame:
+        """What each column adds to the answer for the node with this id, as `lfh explain` shows."""
+        trained, nodes = self._asked(X)
+        return pd.DataFrame(column_effects(trained, trained.node(name, kind, nodes)))
+
+    def importances(self) -> pd.DataFrame:
+        """Which columns mattered, as in importances.csv. The first call measures them."""
+        notes = self._trained.notes
+        if "importances" not in notes:
+            if not hasattr(self, "_measure_importances"):
+                raise ValueError(
+                    "a saved model holds no validation labels; call importances() before save(), "
+                    "or fit with `out=`"
+                )
+            notes["importances"] = self._measure_importances()
+        return pd.DataFrame(notes["importances"])
+
     @property
     def nodes_(self) -> pd.DataFrame:
         """The id and type of each node that `X=None` stands for."""
@@ -204,6 +222,10 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Model]):
             if dataset.rows is not None and task.needs_labels:
                 check_every_row(source, len(dataset.rows))
 
+        def all_notes(run: Run[Model], dataset: Dataset) -> dict[str, Any]:
+            self._measure_importances = deferred_importances(run, dataset)
+            return {"parameters": parameters, "layout": layout} | notes(run, dataset)
+
         run = run_task(
             task,
             source,
@@ -215,9 +237,7 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Model]):
             checkpoints=folder,
             save=True,
             on_read=check_rows,
-            notes=lambda run, dataset: (
-                {"parameters": parameters, "layout": layout} | notes(run, dataset)
-            ),
+            notes=all_notes,
         )
         self.trained_, self.metrics_ = run.trained, run.metrics
         return self
