@@ -101,13 +101,13 @@ def _of_hypergraph(hypergraph: NamedHypergraph, options: ReadRequest, source: st
     """Where the nodes have attributes and no features, those are read as a table's columns."""
     if not hypergraph.incidence.num_nodes:
         raise ValueError(f"{source} has no nodes")
-    attributes, count = hypergraph.node_attributes, hypergraph.incidence.num_nodes
+    attributes = hypergraph.node_attributes
     if not attributes or (hypergraph.features is not None and not options.columns()):
         options.refuse_column_options(source)
         return Dataset(hypergraph.to_graph())
     from .tables.building import attribute_table, read_attributes
 
-    records = [attributes.get(node, {}) for node in range(count)]
-    table = attribute_table(source, hypergraph.node_ids, records, options)
+    records = ((key, attributes.get(node, {})) for node, key in enumerate(hypergraph.node_ids))
+    table = attribute_table(source, records, options)
     parts, about = read_attributes({"node": table}, options, source)
     return Dataset(hypergraph.to_graph(**parts), **about)

@@ -186,8 +186,8 @@ def _timed(found: NamedHypergraph, request: ReadRequest, source: str) -> NamedHy
     """With times from the hyperedges' attribute of that name, or of a usual one."""
     if request.time is None and (found.times is not None or not found.edge_attributes):
         return found
-    records = [found.edge_attributes.get(edge, {}) for edge in range(len(found.edge_ids))]
-    table = attribute_table(source, found.edge_ids, records, request)
+    records = ((key, found.edge_attributes.get(i, {})) for i, key in enumerate(found.edge_ids))
+    table = attribute_table(source, records, request)
     if request.time:
         return replace(found, times=read_times(table, table.require(request.time)))
     name = table.find(*TIME_NAMES)

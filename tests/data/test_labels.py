@@ -87,6 +87,9 @@ def test_shared_whole_numbers_and_lists_stay_classes(write):
     with pytest.raises(ValueError, match="row 4: '1,2' may be a number or two classes"):
         names(pairs)
     assert (names(pairs, separator=","), names(pairs, decimal="comma")) == (("1", "2", "3"), None)
+    assert names(["1", "2"] * 700 + ["1,2"], separator=",") == ("1", "2")
+    german = write(table(["7,5", "6,25", "8"], mark=";", cast=["a,b", "b", "a"]), "de.csv")
+    assert by_row(read_graph(german, label="y", link="cast", separator=",")) == [7.5, 6.25, 8]
     ages = read_graph(write(table([*range(20, 35)] * 3)), label="y")
     assert 'if they are amounts, give `task="regression"`' in ages.notices[-1]
 

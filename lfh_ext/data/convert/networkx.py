@@ -33,14 +33,15 @@ def read_graph(network: Any, options: ReadRequest) -> Dataset:
     chosen = {name for _, name in options.columns()}
     usual = (name for name in ("node_type", "type", "bipartite") if name not in chosen)
     key = next((name for name in usual if all(name in data for data in nodes.values())), None)
-    by_type: dict[str, dict[Any, dict[str, Any]]] = {}
+    by_type: dict[str, list[tuple[Any, dict[str, Any]]]] = {}
     places = {}
     for node, data in nodes.items():
-        records = by_type.setdefault(node_type := str(data[key]) if key else "node", {})
-        places[node], records[_id(node, data)] = (node_type, len(records)), _own(data, key)
+        records = by_type.setdefault(node_type := str(data[key]) if key else "node", [])
+        places[node] = node_type, len(records)
+        records.append((_id(node, data), _own(data, key)))
     if not 0 < len(by_type) <= MOST_TYPES:
         raise ValueError(f"{_SOURCE} has {len(by_type)} types of node; expected 1 to {MOST_TYPES}")
-    tables = {t: attribute_table(_SOURCE, r, [*r.values()], options) for t, r in by_type.items()}
+    tables = {name: attribute_table(_SOURCE, own, options) for name, own in by_type.items()}
     edges: dict[tuple[str, str, str], list[tuple[int, int, int]]] = {}
     given = list(network.edges(data=True))
     for place, (source, target, data) in enumerate(given):
@@ -48,7 +49,7 @@ def read_graph(network: Any, options: ReadRequest) -> Dataset:
         relation = str(data.get("relation", data.get("type", "to")))
         edges.setdefault((first, relation, second), []).append((i, j, place))
     columns = {relation: np.array(listed).T for relation, listed in edges.items()}
-    table = attribute_table(_SOURCE, range(len(given)), [data for *_, data in given], options)
+    table = attribute_table(_SOURCE, enumerate(data for *_, data in given), options)
     parts, about = read_attributes(tables, for_nodes(options, tables, [table]), _SOURCE)
     name = table.require(options.weight) if options.weight else usual_weights(table)
     if unused := sorted(table.columns.keys() - {"relation", "type", "id", name}):
@@ -116,9 +117,8 @@ def to_networkx(source: Graph | Dataset | NamedHypergraph) -> Any:
     names, index = list(_add_nodes(network, listed).values()), graph.edge_index
     weights = np.full(index.shape[1], np.nan) if graph.edge_weight is None else graph.edge_weight
     for (_, relation, _), places in by_relation(graph):
-        for a, b, weight in zip(
-            *index[:, places].tolist(), weights[places.numpy()].tolist(), strict=True
-        ):
+        own = weights[places.numpy()].tolist()
+        for a, b, weight in zip(*index[:, places].tolist(), own, strict=True):
             extras = {} if np.isnan(weight) else {"weight": weight}
             network.add_edge(names[a], names[b], relation=relation, **extras)
     return network

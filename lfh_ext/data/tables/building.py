@@ -135,10 +135,9 @@ def _summary_of_keys(
     return summary if known.id else summary | {"(no id column)": "rows are numbered from 0"}
 
 
-def attribute_table(
-    source: str, ids: Iterable[Any], records: Sequence[Mapping[Any, Any]], request: ReadRequest
-) -> Table:
-    """A message names a row by its id."""
+def attribute_table(source: str, pairs: Iterable[tuple[Any, Any]], request: ReadRequest) -> Table:
+    """From each id with its attributes. A message names a row by its id."""
+    ids, records = tuple(zip(*pairs, strict=True)) or ((), ())
     names = dict.fromkeys(name for record in records for name in record)
     columns = {str(n): plain(column_of([_value(r.get(n)) for r in records])) for n in names}
     return Table(source, columns, np.fromiter(ids, object), request)

@@ -15,7 +15,7 @@ from ... import _cells
 from ...label_types import are_shared, doubt_about
 from ..table import ColumnChecks, Table
 from .lists import given_separator, separators_for, verdict_on
-from .numeric import are_numbers, holds_numbers, is_missing, mark_of_file, read_numbers, sample_of
+from .numeric import are_numbers, holds_numbers, is_missing, mark_of_file, read_numbers, spread
 
 _NA = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "?")
 _RARE_SPELLING = 0.25
@@ -54,7 +54,9 @@ def holds_display_names(table: Table, name: str) -> bool:
         return False
     if not holds_numbers(table, name):
         return 2 * _cells.matches(given, "[;|]").sum() <= len(given)
-    # Numbers are amounts, unless they repeat the ids or count the rows.
+    if _cells.matches(given, r"[.,]\d*[1-9]").any():
+        return False
+    # Whole numbers are amounts too, unless they repeat the ids or count the rows.
     key = table.find("id")
     ids = table.text(key) if key else pa.array(map(str, table.rows[:5000]), _cells.TEXT)
     counts = pa.array(map(str, range(len(table) + 1)), _cells.TEXT)
@@ -148,16 +150,21 @@ def _holds_amounts(table: Table, name: str) -> bool:
 
 def _holds_lists(table: Table, name: str) -> bool:
     """`1;4` is two classes, and `1,4` may be."""
-    sample, separator = sample_of(table.columns[name]), given_separator(table, name)
-    if _cells.matches(sample, r"\d\s*[;|]\s*\d|^\d+, \d|,\d+,\d\d?(,|$)").any():
-        return True
-    if not _cells.matches(sample, r"^\d+,\d\d?$").any() or table.request.decimal == "comma":
+    if table.columns[name].type != _cells.TEXT:
         return False
-    if separator == ",":
+    cells, request = spread(table.text(name).unique(), 2000), table.request
+    if _cells.matches(cells, r"\d\s*[;|]\s*\d|^\d+, \d|,\d+,\d\d?(,|$)").any():
         return True
+    if not _cells.matches(cells, r"^\d+,\d\d?$").any() or request.decimal == "comma":
+        return False
     others = replace(table.without(name), cache={})
-    verdict = verdict_on([cell.split(",") for cell in sample.unique().to_pylist()], ",", "label")
-    if table.delimiter != ";" and mark_of_file(others) != "," and verdict == "unsure":
+    has_decimal_commas = table.delimiter == ";" or mark_of_file(others) == ","
+    is_split = given_separator(table, name) == ","
+    # A separator for all columns may be meant for the others.
+    if is_split and (not has_decimal_commas or name in map(table.find, request.separators())):
+        return True
+    verdict = verdict_on([cell.split(",") for cell in cells.to_pylist()], ",", "label")
+    if verdict == "unsure" and (is_split or not has_decimal_commas):
         ways = f'`decimal="comma"` for a number, or `separator={name + "=,"!r}` for classes'
         has_comma = _cells.matches(table.text(name), ",")
         table.refuse(name, has_comma, f"may be a number or two classes; give {ways}")
