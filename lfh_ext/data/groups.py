@@ -235,7 +235,8 @@ def _listed(path: Path, known: NamedHypergraph, request: ReadRequest) -> NamedHy
     """None for a file whose first line is a header, or whose lines hold more than names."""
     content = read_text(path, request.encoding)
     numbers, lines = listed_lines(content)
-    if content.startswith(b"members,") and not request.separator:
+    is_own = content.startswith((b"members,score", b"members,rank,"))
+    if is_own or (content.startswith(b"members,") and not request.separator):
         # Our own answers, whose cells have ; between names and quotes around a name with one.
         table = parse(content, str(path), replace(request, header=True))
         numbers, lines = table.rows, _cells.without_formula_guards(table.text("members"))
@@ -248,9 +249,10 @@ def _listed(path: Path, known: NamedHypergraph, request: ReadRequest) -> NamedHy
         names = _cells.flattened(rows.lists)[1].to_pylist()
         return sum(map(known.has, names)) / max(1, len(names))
 
-    given = [*request.separators().values()]
+    given = [";"] if is_own else [*request.separators().values()]
     separator = max(given or (",", *SEPARATORS, " ", "\n"), key=known_share)
-    share = known_share(separator) if path.is_file() else 1  # A pipe cannot be read again.
+    # A pipe cannot be read again, and our own answers need no other reader.
+    share = known_share(separator) if path.is_file() and not is_own else 1
     if not share or (share < 1 and names_members(best_layout(content, COLUMN_NAMES).names)):
         return None
     request.details.append("one group a line")

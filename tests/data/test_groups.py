@@ -117,3 +117,9 @@ def test_public_logs(datasets, source, nodes, edges, first):
     assert (len(found.node_ids), len(found.edge_ids)) == (nodes, edges)
     assert first is None or found.node_ids[0] == first
     assert (found.times is None) == source.endswith(".npz")
+
+
+def test_our_own_answers_are_candidates_whatever_the_separator_of_the_log(write):
+    known = read_groups([["a", "b;c", "d"]])
+    answers = write('members,score\n"a;""b;c""",0.5\na;d,0.25\n', "scores.csv")
+    assert read_candidates(answers, known, ",").to_groups() == [[0, 1], [0, 2]]
