@@ -50,7 +50,8 @@ class Ease:
             explained = [part.multiply(part @ self._matrix).sum(axis=1) for part in parts]
             self._diagonal = 1 - np.concatenate(explained)
         else:
-            self._matrix = _inverse(rows.T.tocsr() @ rows, penalty)
+            self._gram = rows.T.tocsr() @ rows
+            self._matrix = _inverse(self._gram, penalty)
             self._matrix /= -self._matrix.diagonal()
             np.fill_diagonal(self._matrix, 0)
 
@@ -64,12 +65,34 @@ class Ease:
             scores = own - (own - (self._columns @ shares.T).T) / self._diagonal
         else:
             scores = queries @ self._matrix
-        return scores.take(self._places, axis=1) * (self._places >= 0)
+        return self.spread(scores)
 
-    def between(self, given: np.ndarray, scored: np.ndarray) -> np.ndarray:
-        """B[given, scored], for arrays of items that broadcast."""
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """From a column for each of `items` to one for every item."""
+        return values.take(self._places, axis=1) * (self._places >= 0)
+
+    def column_summaries(self) -> np.ndarray:
+        """[items, 4]: how much the others say of each item, by the weights B that lead to it."""
+        weights = self._matrix
+        sizes = [
+            weights.max(axis=0),
+            np.maximum(weights, 0).sum(axis=0),
+            np.linalg.norm(weights, axis=0),
+        ]
+        return self.spread(np.vstack([np.log1p(100 * np.array(sizes)), weights.sum(axis=0)])).T
+
+    def conditional_rates(self) -> np.ndarray:
+        """Laid out as B: the share of one item's rows that hold the other, shrunk toward 0."""
+        return (diags_array(1 / (self._gram.diagonal() + 3)) @ self._gram).toarray()
+
+    def between(
+        self, given: np.ndarray, scored: np.ndarray, matrix: np.ndarray | None = None
+    ) -> np.ndarray:
+        """B[given, scored], or the same of `matrix`, for arrays of items that broadcast."""
         given, scored = self._places[given], self._places[scored]
-        return self._matrix[given, scored] * ((given >= 0) & (scored >= 0))
+        return (self._matrix if matrix is None else matrix)[given, scored] * (
+            (given >= 0) & (scored >= 0)
+        )
 
 
 def _inverse(gram: csr_array, penalty: float) -> np.ndarray:

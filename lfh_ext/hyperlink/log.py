@@ -44,7 +44,8 @@ class Log:
 
     def as_backtest(self) -> "Backtest":
         """With nothing held out: its own groups are the ones to predict."""
-        return Backtest(self, self.rows[self.first_occurrences], self.rows[:0], self)
+        groups = self.rows[self.first_occurrences]
+        return Backtest(self, groups, groups, self)
 
     def rows_before(self, held_out: np.ndarray) -> np.ndarray:
         """Which rows may be seen when the groups that first appear in these rows are held out."""
@@ -91,15 +92,15 @@ class Log:
             after = after[after.sizes >= 2]
             if len(after) and len(before.first_occurrences):
                 is_new = ~np.isin(after.keys, before.rows.keys)
-                yield Backtest(before, after[is_new].distinct(), after[~is_new], self)
+                yield Backtest(before, after[is_new].distinct(), after, self)
 
 
 class Backtest(NamedTuple):
     past: Log
     new: Groups
     """The distinct held-out groups that the past does not hold."""
-    repeats: Groups
-    """The held-out rows that it does."""
+    later: Groups
+    """All held-out rows of two or more members."""
     whole: Log
 
     def negatives(

@@ -57,6 +57,10 @@ class Snapshot:
         """Of sets that were a whole group."""
         return CountTable(self.groups.keys, np.arange(len(self.groups)), self.columns)
 
+    def completed(self, partial: Groups, nodes: np.ndarray, column: int) -> np.ndarray:
+        """[C, width]: a count of each partial group with each of its `nodes`, as a whole group."""
+        return self.exact.column(partial.keys[:, None] + self.keys[nodes], column)
+
     @cached_property
     def one_short(self) -> CountTable:
         """Of sets that were a group but for one member; the main columns, as for triples."""

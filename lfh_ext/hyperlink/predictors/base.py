@@ -122,10 +122,10 @@ class Predictor:
             step = _GROUPS_AT_ONCE // max(k, _SHORTLIST) + 1
         for first in range(0, len(groups), step):
             rows = slice(first, first + step)
-            listed, values = map(torch.from_numpy, self._completions(groups[rows], k))
+            found = self._completions(groups[rows], k, new_only)
             if new_only:
-                keys = groups.keys[rows, None] + self._snapshot.keys[listed.numpy()]
-                values.numpy()[self._snapshot.exact.column(keys, DISTINCT) > 0] = -np.inf
+                found[1][self._snapshot.completed(groups[rows], found[0], DISTINCT) > 0] = -np.inf
+            listed, values = map(torch.from_numpy, found)
             best = values.topk(min(k, values.shape[1]))
             scores[rows, : best.values.shape[1]] = best.values
             nodes[rows, : best.values.shape[1]] = listed.expand_as(values).gather(1, best.indices)
@@ -212,7 +212,9 @@ class Predictor:
     def _migrate(self, version: int) -> None:
         """After loading: brings `learned` from that format to the present one."""
 
-    def _completions(self, partial: Groups, k: int) -> tuple[np.ndarray, np.ndarray]:
+    def _completions(
+        self, partial: Groups, k: int, new_only: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Nodes [C or 1, width] and their scores [C, width]; -inf where one is no candidate."""
         if (scores := self.score_nodes(partial.matrix())) is not None:
             scores = np.array(scores, np.float64)

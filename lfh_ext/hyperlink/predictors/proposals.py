@@ -87,6 +87,6 @@ def _cohesion(snapshot: Snapshot) -> np.ndarray:
 def _extended(snapshot: Snapshot, seeds: Groups, additions: int) -> Groups:
     """Each seed with each of its likeliest further members; known groups take no one's place."""
     nodes, _ = snapshot.shortlist(seeds, min(_SHORTLIST + additions, snapshot.num_nodes))
-    is_new = snapshot.exact[seeds.keys[:, None] + snapshot.keys[nodes]][..., DISTINCT] == 0
+    is_new = snapshot.completed(seeds, nodes, DISTINCT) == 0
     places, rows = np.nonzero(((nodes >= 0) & (np.cumsum(is_new, axis=1) <= additions)).T)
     return seeds[rows].with_added(nodes[rows, places]).distinct()

@@ -4,11 +4,16 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
 
-from .mlp import FOLDS, Arrays, mlp_odds, train_mlps
+from .mlp import Arrays, Settings, mlp_outputs, train_mlps
 from .trees import Trees, train_trees
 
-FEWEST_OF_A_CLASS = 40
+FEWEST_OF_A_CLASS, FOLDS = 40, 4
+_SETTINGS, _BATCH = Settings((128, 64, 1), 3e-3, 0.3, 0.15), 256
+_FEWEST_STEPS, _MOST_STEPS, _POSITIVES_FOR_A_STEP = 120, 1500, 24
 
 
 class TrainingSet(NamedTuple):
@@ -35,20 +40,28 @@ class TrainingSet(NamedTuple):
 
 class Ensemble:
     def __init__(self, learned: Arrays) -> None:
-        self.learned = learned
-        self._trees = Trees(learned["trees"]) if "trees" in learned else None
+        self.learned, self._trees = learned, Trees(learned["trees"])
 
     @classmethod
-    def train(cls, examples: TrainingSet, rng: np.random.Generator, with_trees: bool) -> "Ensemble":
-        learned = train_mlps(*examples[:4], examples.folds, rng)
-        if with_trees:
-            learned["trees"] = train_trees(*examples[:4], int(rng.integers(2**31)))
-        return cls(learned)
+    def train(cls, examples: TrainingSet, rng: np.random.Generator) -> "Ensemble":
+        """Each MLP has one fold of the examples left out."""
+        features, labels, weights, offsets, _ = examples
+        # The rarer label is drawn more often than it weighs, and the offsets make up for it.
+        boost = np.sqrt(weights[~labels].sum() / weights[labels].sum())
+        chances = weights * np.where(labels, boost, 1) * (examples.folds != np.c_[:FOLDS]) + 1e-12
+        steps = int(np.clip(labels.sum() / _POSITIVES_FOR_A_STEP, _FEWEST_STEPS, _MOST_STEPS))
+        batches = np.stack([rng.choice(len(p), (steps, _BATCH), p=p / p.sum()) for p in chances], 1)
+        shifts, targets = (torch.tensor(x).float() for x in (offsets + np.log(boost), labels))
+
+        def loss(outputs: Tensor, rows: Tensor) -> Tensor:
+            return binary_cross_entropy_with_logits(outputs[..., 0] + shifts[rows], targets[rows])
+
+        trees = train_trees(features, labels, weights, offsets, int(rng.integers(2**31)))
+        return cls(train_mlps(features, batches, loss, _SETTINGS, rng) | {"trees": trees})
 
     def odds(self, features: np.ndarray) -> np.ndarray:
-        odds = mlp_odds(features, self.learned).mean(axis=0)
-        return odds if self._trees is None else (odds + self._trees(features)) / 2
+        return (mlp_outputs(features, self.learned).mean(axis=(0, 2)) + self._trees(features)) / 2
 
     def out_of_fold_odds(self, features: np.ndarray, folds: np.ndarray) -> np.ndarray:
         """The same for training examples, each from the MLP that never saw it."""
-        return mlp_odds(features, self.learned)[folds, np.arange(len(folds))]
+        return mlp_outputs(features, self.learned)[folds, np.arange(len(folds)), 0]

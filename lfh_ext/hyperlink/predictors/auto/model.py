@@ -16,7 +16,6 @@ from ...features.snapshot import Snapshot
 from ...groups import Groups
 from ..base import Predictor
 from . import completion
-from .ensemble import Ensemble
 from .generators import LARGEST, Generators
 from .mlp import Arrays
 from .occurrence import OccurrenceModel
@@ -89,8 +88,8 @@ class Auto(Predictor):
         return OccurrenceModel(learned) if (learned := self._trained("score")) else None
 
     @cached_property
-    def _ranker(self) -> Ensemble | None:
-        return Ensemble(learned) if (learned := self._trained("complete")) else None
+    def _ranker(self) -> Arrays:
+        return self._trained("complete")
 
     @cached_property
     def _snapshot(self) -> Snapshot:
@@ -130,25 +129,26 @@ class Auto(Predictor):
                 scores[rows] = model.chances(part, self._extractor, self._generators)
         return scores
 
-    def _completions(self, partial: Groups, k: int) -> tuple[np.ndarray, np.ndarray]:
+    def _completions(
+        self, partial: Groups, k: int, new_only: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
         """A score is a node's share of the shortlist's chances, or 1 + a repeated group's share."""
-        ranker, lister = self._ranker, self._shortlister
+        learned, lister = self._ranker, self._shortlister
         width = max(min(k, self.num_nodes), completion.SHORTLIST)
         nodes, strengths = lister.shortlist(partial, width)
-        odds, listed = np.full(nodes.shape, -1e9), nodes >= 0
-        if ranker is None or not listed.any():
-            odds[listed] = np.log(np.maximum(strengths[listed].sum(axis=1), 0) + 1e-3)
-        else:
-            odds[listed] = ranker.odds(
-                completion.shortlist_features(lister, partial, nodes, strengths, listed)
+        known = self._snapshot.completed(partial, nodes, SLOW)
+        logits, listed = np.full(nodes.shape, -1e9), (nodes >= 0) & ~(new_only & (known > 0))
+        if learned and listed.any():
+            rows = completion.shortlist_features(
+                lister, partial, nodes, strengths, *listed.nonzero()
             )
+            logits[listed] = completion.logits(rows, learned, new_only)
+        else:
+            logits[listed] = np.log(np.maximum(strengths[listed].sum(axis=1), 0) + 1e-3)
         if self.habit_share is None:
-            return nodes, np.where(listed, softmax(odds, axis=1), -np.inf)
-        known = self._snapshot.exact.column(
-            partial.keys[:, None] + self._snapshot.keys[nodes], SLOW
-        )
-        shares = known / (known.sum(axis=1, keepdims=True) + _NEW_GROUP_WEIGHT)
-        scores = softmax(odds - 30 * (known > 0), axis=1)
-        return nodes, np.where(
-            listed, np.where(shares > self.habit_share, 1 + shares, scores), -np.inf
-        )
+            scores = softmax(logits, axis=1)
+        else:
+            shares = known / (known.sum(axis=1, keepdims=True) + _NEW_GROUP_WEIGHT)
+            scores = softmax(np.where(known > 0, logits - 100, logits), 1)
+            scores = np.where(shares > self.habit_share, 1 + shares, scores)
+        return nodes, np.where(listed, scores, -np.inf)

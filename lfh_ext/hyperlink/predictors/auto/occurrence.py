@@ -45,7 +45,7 @@ class OccurrenceModel:
         prior, more = OccurrenceModel(learned | mixture)._prior(logs, sizes, past[:, 0])
         features = np.hstack([features, more], dtype=np.float32)
         shifted = examples._replace(features=features, offsets=examples.offsets + prior)
-        ensemble = Ensemble.train(shifted, rng, with_trees=True)
+        ensemble = Ensemble.train(shifted, rng)
         rows = np.flatnonzero(examples.keys // 4 % (len(sizes) // _VALIDATED + 1) == 0)
         full = prior[rows] + ensemble.out_of_fold_odds(features[rows], examples.folds[rows])
         best, checked = flat[rows], TrainingSet(*(column[rows] for column in examples))
@@ -89,7 +89,8 @@ def _training_set(
     sizes = np.minimum(sizes, MOST_MEMBERS)
     scale = min(_USUAL_PAIRS / (sizes * (sizes - 1) / 2).mean(), 1)
     for backtest, share, weight in backtests(log, rng, held_out=0.2):
-        new, repeats, share = backtest.new, backtest.repeats.distinct(), share * scale
+        new, share = backtest.new, share * scale
+        repeats = backtest.later[~np.isin(backtest.later.keys, new.keys)].distinct()
         later = Groups.join([new, repeats])
         occurred += weight * np.bincount(later.sizes, minlength=len(occurred))
         past += weight * len(backtest.past.first_occurrences)
@@ -116,16 +117,11 @@ def _examples(
     """
     generators, snapshot = Generators(extractor.snapshot), extractor.snapshot
     draws = min(_DRAWS * share / len(positives), _DRAWS_FOR_EACH)
-    attempts = np.outer(np.bincount(positives.sizes, None, LARGEST + 1), draws * _DRAW_SHARES)
-    attempts = np.ceil(attempts).astype(int)
-    drawn = [
-        generators.draw(generator, size, attempts[size, generator], rng)
-        for size, generator in zip(*attempts.nonzero(), strict=True)
-    ]
+    drawn, attempts = _drawn(generators, positives.sizes, draws, rng)
     # What `suggest` ranks, so that the chances are right at the very top too.
     pool = propose(snapshot, _PROPOSALS, np.zeros(0, np.int32), np.unique(positives.sizes))
     pool_rate = _rate(min(_PROPOSALS * share, 4 * len(positives)), pool)
-    negatives = Groups.join([*drawn, pool[rng.random(len(pool)) < pool_rate]]).distinct()
+    negatives = Groups.join([drawn, pool[rng.random(len(pool)) < pool_rate]]).distinct()
     groups = Groups.join([positives, negatives[~np.isin(negatives.keys, later.keys)]])
     logs, in_pool = generators.log_probabilities(groups), np.isin(groups.keys, pool.keys)
     expected = (np.exp(logs) * attempts[groups.sizes]).sum(axis=1)
@@ -139,6 +135,19 @@ def _examples(
         np.log(as_positive) - np.log(as_negative + 1e-300),
         groups.keys,
     )
+
+
+def _drawn(
+    generators: Generators, sizes: np.ndarray, draws: float, rng: np.random.Generator
+) -> tuple[Groups, np.ndarray]:
+    """What `draws` attempts for each of the sizes give; and the attempts, [sizes, generators]."""
+    attempts = np.outer(np.bincount(sizes, None, LARGEST + 1), draws * _DRAW_SHARES)
+    attempts = np.ceil(attempts).astype(int)
+    drawn = [
+        generators.draw(generator, size, attempts[size, generator], rng)
+        for size, generator in zip(*attempts.nonzero(), strict=True)
+    ]
+    return Groups.join(drawn).distinct(), attempts
 
 
 def _rate(wanted: float, groups: Groups) -> float:
