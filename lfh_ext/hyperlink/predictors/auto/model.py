@@ -14,6 +14,7 @@ from ...features.node_features import Similarity, normalised, principal_componen
 from ...features.shortlists import basket_nodes
 from ...features.snapshot import Snapshot
 from ...groups import Groups
+from ...log import Log
 from ..base import Predictor
 from . import completion
 from .generators import LARGEST, Generators
@@ -72,7 +73,7 @@ class Auto(Predictor):
                 for cached in ("_extractor", "_snapshot", "_generators", "_shortlister"):
                     vars(self).pop(cached, None)
             rng = np.random.default_rng(self.seed)
-            arrays = _TRAINERS[task](self.log, lambda log: self._extractor_of(Snapshot(log)), rng)
+            arrays = _TRAINERS[task](self.log, self._extractor_of, rng)
             self.learned |= {task: np.ones(1)} | {prefix + k: v for k, v in arrays.items()}
         own = {k.removeprefix(prefix): v for k, v in self.learned.items() if k.startswith(prefix)}
         if not own:
@@ -102,13 +103,14 @@ class Auto(Predictor):
         features, saved = normalised(self.features), self.learned.get("components")
         return features, principal_components(features) if saved is None else saved
 
-    def _extractor_of(self, snapshot: Snapshot) -> FeatureExtractor:
+    def _extractor_of(self, log: Log) -> FeatureExtractor:
+        snapshot = self._snapshot if log is self.log else Snapshot(log)
         similarity = None if self.features is None else Similarity(*self._node_features, snapshot)
         return FeatureExtractor(snapshot, similarity)
 
     @cached_property
     def _extractor(self) -> FeatureExtractor:
-        return self._extractor_of(self._snapshot)
+        return self._extractor_of(self.log)
 
     @cached_property
     def _generators(self) -> Generators:

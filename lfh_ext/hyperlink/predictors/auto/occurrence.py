@@ -3,9 +3,10 @@
 import numpy as np
 from scipy.special import expit, gammaln, logit, logsumexp, softmax
 
+from ...features.counts import DISTINCT
 from ...features.extractor import MOST_MEMBERS, SIZE, SIZE_CLASSES, FeatureExtractor, size_class
 from ...groups import Groups
-from ...log import Log
+from ...log import Log, seen_in
 from ..proposals import propose
 from .backtests import ExtractorOf, backtests
 from .ensemble import Ensemble, TrainingSet
@@ -17,6 +18,7 @@ _NEW, _REPEATS, _DRAWS, _PROPOSALS = 30_000, 8000, 80_000, 20_000
 _USUAL_PAIRS, _DRAWS_FOR_EACH = 24, 12
 _DRAW_SHARES = np.array([0.05, 0.1, 0.25, 0.2, 0.08, 0.22, 0.1])
 _VALIDATED, _STANDARD_ERRORS = 40_000, 3
+_LARGEST_SUMMED, _SUMMED_DRAWS, _PRIOR_GROUPS = 4, 8000, 10
 
 
 class OccurrenceModel:
@@ -52,7 +54,30 @@ class OccurrenceModel:
         for odds, arrays in ((prior[rows], mixture), (full, mixture | ensemble.learned)):
             if _is_clearly_better(odds, best, checked):
                 best, learned = odds, learned | arrays
+        if "layer0" in learned:
+            learned["shifts"] = OccurrenceModel(learned)._shifts(extractor_of(log), rng)
         return learned
+
+    def _shifts(self, extractor: FeatureExtractor, rng: np.random.Generator) -> np.ndarray:
+        """By size: what makes all new groups' chances sum to as many as the latest backtest had.
+
+        The ensemble learns the mean of all backtests, but sizes drift: a class runs out of pairs.
+        The sum is estimated from draws, and only for small groups, where they are enough.
+        """
+        log, generators = extractor.snapshot.log, Generators(extractor.snapshot)
+        latest = next(log.backtests(1, rng, 0.2), log.as_backtest())
+        sizes = latest.answerable().sizes
+        if not len(sizes := sizes[sizes <= _LARGEST_SUMMED]):
+            return np.zeros(1)
+        growth = len(log.first_occurrences) / 4 / len(latest.new)
+        drawn, attempts = _drawn(generators, sizes, _SUMMED_DRAWS / len(sizes), rng)
+        drawn = drawn[~np.isin(drawn.keys, log.rows.keys) & seen_in(log.rows, drawn)]
+        if not len(drawn):
+            return np.zeros(1)
+        expected = (np.exp(generators.log_probabilities(drawn)) * attempts[drawn.sizes]).sum(axis=1)
+        chances = self.chances(drawn, extractor, generators) / -np.expm1(-expected)
+        wanted = growth * np.bincount(sizes, None, _LARGEST_SUMMED + 2) + _PRIOR_GROUPS
+        return np.log(wanted / (np.bincount(drawn.sizes, chances, len(wanted)) + _PRIOR_GROUPS))
 
     def chances(
         self, groups: Groups, extractor: FeatureExtractor, generators: Generators
@@ -62,7 +87,9 @@ class OccurrenceModel:
         if self._ensemble is not None:
             features = np.hstack([extractor.groups(groups), more], dtype=np.float32)
             odds += self._ensemble.odds(features)
-        return expit(odds)
+        is_new = extractor.snapshot.exact.column(groups.keys, DISTINCT) == 0
+        shifts = self.learned.get("shifts", np.zeros(1))
+        return expit(odds + is_new * shifts.take(groups.sizes, mode="clip"))
 
     def _prior(
         self, logs: np.ndarray, sizes: np.ndarray, past: np.ndarray | int
