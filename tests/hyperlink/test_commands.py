@@ -6,6 +6,7 @@ import json
 import runpy
 import signal
 import sys
+from itertools import combinations
 from pathlib import Path
 
 import pandas as pd
@@ -80,6 +81,14 @@ def test_samples_can_be_read_back(lfh):
     assert [set(row["members"].split(";")) for row in scored] == list(map(set, negatives))
     more = csv.reader(lfh("sample log.txt --size 3 --exclude false.csv").splitlines())
     assert not set(map(frozenset, more)) & set(map(frozenset, negatives))
+
+
+def test_scores_can_be_read_back_whatever_the_names_hold(lfh):
+    names = ["a|b", "c;d", "e,f", 'g"h', "=i", "j k", "#l", "m;n|o", '"p"']
+    with open("odd.txt", "w", newline="") as file:
+        csv.writer(file, quoting=csv.QUOTE_ALL).writerows(combinations(names, 3))
+    lfh("score odd.txt odd.txt --predictor cn --out scores.csv")
+    assert lfh("score odd.txt scores.csv --predictor cn") == Path("scores.csv").read_text()
 
 
 def test_complete_answers_in_the_users_names_and_keeps_them_text(lfh):

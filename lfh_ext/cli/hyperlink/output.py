@@ -38,10 +38,10 @@ def write_groups(out: Path | None, groups: Incidence, names: np.ndarray) -> None
 
 
 def member_lists(groups: Incidence, names: np.ndarray) -> np.ndarray:
-    """Each group for one cell, joined by `;`. A name with that mark is quoted."""
+    """Each group for one cell, joined by `;`. A name with a separator or a quote is quoted."""
     used, texts = np.flatnonzero(groups.node_degrees().numpy()), np.empty(len(names), object)
     texts[used] = [
-        '"' + name.replace('"', '""') + '"' if ";" in name else name
+        '"' + name.replace('"', '""') + '"' if re.search('[;|"]', name) else name
         for name in map(str, names[used])
     ]
     return np.array(_joined(groups, texts, ";"), object)
