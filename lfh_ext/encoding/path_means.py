@@ -73,7 +73,9 @@ class PathMeans:
                 means.addcmul_(tail(depth + 2)[batch.originals], hop.original.to(means.dtype))
             return means
 
-        return values(0)
+        means = values(0)
+        values.cache_clear()  # It refers to itself, and would hold its tensors until a collection.
+        return means
 
     def _hop(self, path: Path, centred: bool) -> _Hop:
         if (path, centred) not in self._hops:

@@ -120,7 +120,8 @@ class Trained(ABC):
         """
         path = Path(source) if isinstance(source, str | PathLike) else None
         if self.table is not None and is_table(source, **file_options):
-            if not self.model.encoder.masked:  # Models of links, and those of format 1.
+            # Models of links and those of format 1 read the whole graph, as do further edges.
+            if not self.model.encoder.masked or self.table.edge_list:
                 graph, nodes = self.table.extend(self.graph, source, **file_options)
                 return self.on(graph), nodes
             from ..data.tables.rows_as_nodes import rows_as_nodes
@@ -319,7 +320,7 @@ class Trained(ABC):
             spans = (self.frozen.graph.starts[one : one + 2] for one in model.encoder.focus)
             embedded = torch.cat([nodes, *(torch.arange(*span) for span in spans)]).unique()
         self._cache.put(self, embedded, rows := embed(model, self.frozen.inputs, embedded))
-        return rows[torch.searchsorted(embedded, nodes)]
+        return rows if embedded is nodes else rows[torch.searchsorted(embedded, nodes)]
 
     def _new_embeddings(self, new: NewNodes) -> Tensor:
         """Of all of them, type by type."""

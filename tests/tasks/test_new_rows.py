@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy.sparse import csr_array
 from torch.testing import assert_close
 
 from lfh_ext import Graph
@@ -15,7 +16,7 @@ from lfh_ext.data import read_graph
 from lfh_ext.models import Architecture
 from lfh_ext.nn.lfh import nearest
 from lfh_ext.stages import STAGES
-from lfh_ext.training import Schedule, load, train
+from lfh_ext.training import LFHClassifier, LFHRegressor, Schedule, load, train
 
 from ..stages.conftest import with_every_stage
 
@@ -292,3 +293,25 @@ def test_a_link_column_may_hold_one_value_or_none():
     data = read_graph(frame[:OLD], id="paper", label="area", link="prize")
     trained = train(data, Architecture("fusion"), BRIEF).trained
     assert outputs(trained, frame[OLD:]).isfinite().all()
+
+
+def test_a_friend_is_read_both_ways_and_a_dropped_one_is_gone():
+    ring = [f"p{(n - 3) % OLD:03};p{(n + 3) % OLD:03}" for n in range(OLD)]
+    frame = PAPERS[["paper", "pages", "area"]][:OLD].assign(friends=ring)
+    data = read_graph(frame, id="paper", label="area", link="friends:paper")
+    trained = train(data, Architecture("fusion", hops=2), BRIEF).trained
+    assert not any(trained.including(frame)[0].added.counts)
+    assert_as_in_the_whole_graph(trained, frame[:1].assign(paper="new"), 2)
+    new, nodes = trained.including(frame[:1].assign(friends="p003"))
+    assert next(new.by_type(nodes))[1].links(0).nodes.tolist() == [3]
+
+
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+@pytest.mark.parametrize("estimator", [LFHClassifier, LFHRegressor])
+def test_the_estimators_answer_rows_without_ids_alike_in_any_company(estimator, form):
+    X = np.random.default_rng(0).normal(size=(150, 4))
+    y = X[:, 0] + X[:, 1] if estimator is LFHRegressor else (X[:, 0] > 0).astype(int)
+    model = estimator(schedule=BRIEF, architecture=Architecture(hypergraph_layers=0))
+    model.fit(form(X[:130]), y[:130])
+    for method in (getattr(model, "predict_proba", model.predict), model.transform):
+        assert np.allclose(method(form(X[147:]))[::-1], method(form(X[:130:-1]))[:3], atol=1e-5)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import torch
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 from torch import Tensor
 
 from ...encoding.batches import NodeBatch
@@ -104,6 +104,7 @@ class _Rows:
         self._names, self._counts = list(frozen.graph.node_counts), frozen.graph.counts
         self.main = self._names.index(self._encoding.main_type)
         self._columns = {(t.type, *link) for t in self._encoding.tables for link in t.links}
+        self._with_tables = {self._names.index(table.type) for table in self._encoding.tables}
         self.parts = _Additions(
             {name: pa.array([], _cells.TEXT) for name in self._names},
             edges=dict.fromkeys(self._encoding.relations, np.empty((2, 0), int)),
@@ -130,69 +131,69 @@ class _Rows:
         return self._batches
 
     def _sent(self, node_type: int) -> Tensor:
-        """The nodes that have a row, or are new."""
-        name = self._names[node_type]
-        described = self.added.described.get(name, [np.empty(0, int)])[0]
-        asked = self.added.asked[: None if node_type == self.main else 0]
-        new = np.arange(self._counts[node_type], self.parts.count(name))
-        return torch.from_numpy(np.unique(np.concatenate([described, asked, new])))
+        """The nodes that have a row; or in a type without a table, those that are new."""
+        if (name := self._names[node_type]) in self.added.described:
+            return torch.from_numpy(np.sort(self.added.described[name][0]))
+        return torch.arange(self._counts[node_type], self.parts.count(name))
 
     def _links(self) -> Iterator[tuple[int, Links]]:
         """Each edge as its ends read it, in each relation that holds it; first as it was given."""
-        schema, edge_list, found = self._frozen.encoder.schema, self._encoding.edge_list, []
+        schema, found = self._frozen.encoder.schema, []
         for key, parts in self.parts.given.items():
-            source, target = self._names.index(key[0]), self._names.index(key[2])
-            relation = Relation(source, target, self._encoding.relations.index(key), False)
-            if relation not in schema.kinds:  # It had no edges in training.
+            if (number := self._relation(key)) is None:
                 continue
             sources, targets, weights = Links.joined(parts)
-            if schema.scale(number := schema.kinds.index(relation)):
+            if schema.scale(number):
                 span = self.parts.count(key[2])
                 (sources, targets), weights = summed(torch.stack([sources, targets]), weights, span)
             else:
                 weights = torch.full_like(weights, torch.nan)
-            is_of_source = key in self._columns or bool(edge_list and key[1] == edge_list.relation)
-            # No node reads a new row that is answered for, unless it names that row.
-            is_read = torch.full(sources.shape, source != self.main and target == self.main)
-            is_read_back = ~(is_read & (targets >= self._counts[target]))
-            if not is_of_source:
-                is_read |= (sources < self._counts[source]) | (source != self.main)
-            is_read |= (sources == targets) & (source == target)
-            if not self._reads_unknown(number, source):
-                is_read &= sources < self._counts[source]
-            if not self._reads_unknown(number, target):
-                is_read_back &= targets < self._counts[target]
-            forth = self._received(Links(targets, sources, weights).where(is_read), target)
-            back = self._received(Links(sources, targets, weights).where(is_read_back), source)
+            ends = Links(targets, sources, weights), Links(sources, targets, weights)
+            read = [self._read(key, edges, by_source) for by_source, edges in enumerate(ends)]
             for other, is_mirror, is_reversed in _holders(schema, number):
-                found.append((is_mirror, other, back if is_reversed else forth))
+                found.append((is_mirror, other, read[is_reversed]))
         return (one[1:] for one in sorted(found, key=lambda one: one[0]))
 
-    def _reads_unknown(self, relation: int, node_type: int) -> bool:
-        """Whether new nodes count at one end of a relation. Those that no table describes lead only
-        back to their row, as do training's nodes of one link; and they have no message to pass."""
-        frozen = self._frozen
-        if node_type == self.main or any(
-            t.type == self._names[node_type] for t in self._encoding.tables
-        ):
-            return True
+    def _relation(self, key: EdgeKey) -> int | None:
+        """None for a link column that held no link in training."""
+        ends, kinds = map(self._names.index, key[::2]), self._frozen.encoder.schema.kinds
+        relation = Relation(*ends, self._encoding.relations.index(key), False)
+        return kinds.index(relation) if relation in kinds else None
+
+    def _read(self, key: EdgeKey, edges: Links, by_source: int) -> Links:
+        """The edges that their `rows` read, with those as places in `numbers`.
+
+        A row that is answered for reads all its edges to other types. Otherwise a link column
+        belongs to its source alone. And only a row of its own table that names a new one reads it.
+        """
+        reader, other = map(self._names.index, key[::2] if by_source else key[::-2])
+        if not (len(edges.rows) and len(self.numbers[reader])):
+            return Links.none()
+        places, is_read = _places(self.numbers[reader], edges.rows)
+        is_old = edges.nodes < self._counts[other]
+        is_loop = (edges.rows == edges.nodes) & (reader == other)
+        if reader != self.main or other == self.main:
+            if key in self._columns and not by_source:
+                is_read &= is_loop
+            if other == self.main and not (by_source and reader == other):
+                is_read &= (is_old | is_loop) & (reader in self._with_tables)
+        if other not in self._with_tables and not self._counts_unknown(key, other):
+            is_read &= is_old
+        return edges._replace(rows=places).where(is_read)
+
+    def _counts_unknown(self, key: EdgeKey, node_type: int) -> bool:
+        """A new node that no table describes leads only back to its row, as do training's nodes of
+        one link. It has no message to pass."""
 
         def are_common() -> bool:
-            incidence = frozen.relations.incidences[relation]
-            is_source = frozen.encoder.schema.kinds[relation].source == node_type
-            degrees = (incidence if is_source else incidence.T).node_degrees()
+            incidence = self._frozen.relations.incidences[self._relation(key) or 0]
+            degrees = (
+                incidence if self._names[node_type] == key[0] else incidence.T
+            ).node_degrees()
             return int((degrees == 1).sum()) >= _LEAST_SHARE_OF_RARE_VALUES * incidence.nnz
 
-        return not frozen.encoder.reads_all and frozen.once(
-            ("rare", relation, node_type), are_common
-        )
-
-    def _received(self, edges: Links, receiver: int) -> Links:
-        """Those whose `rows` were sent, as places among those."""
-        if not (len(edges.rows) and len(self.numbers[receiver])):
-            return Links.none()
-        places, is_sent = _places(self.numbers[receiver], edges.rows)
-        return edges._replace(rows=places).where(is_sent)
+        passes_messages = self._frozen.encoder.reads_all
+        return not passes_messages and self._frozen.once(("rare", key, node_type), are_common)
 
     def _batch(self, node_type: int, sent: list[list[Links]]) -> NodeBatch:
         """It leaves those nodes out of `numbers` that are as they were."""
@@ -202,14 +203,11 @@ class _Rows:
         originals = numbers.where(numbers < self._counts[node_type], -1)
         known, into = originals[originals >= 0], frozen.encoder.schema.into(node_type)
         before = NodeBatch.of(frozen, node_type, known) if len(known) else None
-        replaced = self._replaced(node_type) if before else set()
-        links = {
-            r: Links.joined(
-                [*sent[r], *([before.links[r]] if before and r not in replaced else [])], True
-            )
-            for r in into
-        }
-        batch = NodeBatch(self._features(node_type, before), originals, links)
+        if before is not None:
+            for relation in {*into}.difference(self._replaced(node_type)):
+                sent[relation].append(before.links[relation])
+        links = {relation: Links.joined(sent[relation], distinct=True) for relation in into}
+        batch = NodeBatch(self._features(node_type), originals, links)
         if before is None:
             return batch
         differences = batch.features[: before.size] != before.features
@@ -222,29 +220,23 @@ class _Rows:
 
     def _replaced(self, node_type: int) -> set[int | None]:
         """The relations into a type that its own link columns give in full."""
-        schema, name = self._frozen.encoder.schema, self._names[node_type]
-        given = (
-            Relation(node_type, self._names.index(key[2]), number, False)
-            for number, key in enumerate(self._encoding.relations)
-            if key in self._columns and key[0] == name and name in self.added.described
-        )
-        return {reverse_of(schema, schema.kinds.index(r)) for r in given if r in schema.kinds}
+        own = (self._relation(key) for key in self._columns if key[0] == self._names[node_type])
+        return {reverse_of(self._frozen.encoder.schema, r) for r in own if r is not None}
 
-    def _features(self, node_type: int, before: NodeBatch | None) -> csr_array:
-        """In the graph's columns: from a node's row, or else as they were, or else blank."""
-        name, numbers = self._names[node_type], self.numbers[node_type].numpy()
-        tables, width = self._encoding.tables, self._frozen.encoder.num_features
-        if (place := next((n for n, t in enumerate(tables) if t.type == name), None)) is None:
-            return csr_array((len(numbers), width))
-        left = sum(column.width for table in tables[:place] for column in table.columns)
-        given, features = self.added.described.get(name, (numbers[:0], csr_array((0, 0))))
-        if len(given) == len(numbers):
-            return _widened(features, left, width)[given.argsort()]
-        old = csr_array((0, width)) if before is None else before.features
-        rows = np.arange(len(numbers)).clip(max=old.shape[0])
-        rows[numbers.searchsorted(given)] = old.shape[0] + 1 + np.arange(len(given))
-        parts = (_widened(part, left, width) for part in (tables[place].blank(), features))
-        return vstack([old, *parts], "csr")[rows]
+    def _features(self, node_type: int) -> csr_array:
+        """In the graph's columns."""
+        name, shape = (
+            self._names[node_type],
+            (len(self.numbers[node_type]), self._frozen.encoder.num_features),
+        )
+        if name not in self.added.described:
+            return csr_array(shape)
+        given, own = self.added.described[name]
+        left = min(
+            (span.start for span in self._encoding.feature_columns(name).values()), default=0
+        )
+        rows = csr_array((own.data.astype(float), own.indices + left, own.indptr), shape)
+        return rows[given.argsort()]
 
 
 def _holders(schema: Schema, relation: int) -> Iterator[tuple[int, bool, bool]]:
@@ -270,11 +262,6 @@ def _places(known: Tensor, numbers: Tensor) -> tuple[Tensor, Tensor]:
     """Each number's place among the sorted `known`, and whether it is there."""
     places = torch.searchsorted(known, numbers)
     return places, torch.searchsorted(known, numbers, right=True) > places
-
-
-def _widened(features: csr_array, left: int, width: int) -> csr_array:
-    shape = features.shape[0], width
-    return csr_array((features.data.astype(float), features.indices + left, features.indptr), shape)
 
 
 def _lookup(graph: Graph, node_type: str) -> _cells.Lookup:
