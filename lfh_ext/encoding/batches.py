@@ -64,6 +64,13 @@ class NodeBatch(NamedTuple):
         return NodeBatch(features, torch.cat([self.originals, other.originals]), links)
 
 
+def old_or_new(old: Tensor, new: Tensor, nodes: Tensor) -> Tensor:
+    """`torch.cat([old, new])[nodes]`, without copying all of `old`."""
+    values, is_new = old[nodes.clamp(max=len(old) - 1)], nodes >= len(old)
+    values[is_new] = new[nodes[is_new] - len(old)]
+    return values
+
+
 def with_own_loops(frozen: FrozenGraph, batches: Sequence[NodeBatch]) -> list[NodeBatch]:
     """A link from a node's original becomes one from the node itself, which takes its place."""
     changed = [batch._replace(links=dict(batch.links)) for batch in batches]

@@ -12,7 +12,7 @@ from torch import Tensor
 from ..graph.links import Links
 from ..graph.relations import Relations
 from ..incidence import Incidence
-from .batches import NodeBatch, with_own_loops
+from .batches import NodeBatch, old_or_new, with_own_loops
 from .frozen import FrozenGraph
 from .inputs import Features, Inputs
 from .path_means import PathMeans
@@ -103,8 +103,7 @@ class NewNodes:
         if not len(links.rows):
             return new.new_zeros(count, new.shape[1])
         old = self.frozen.inputs.content.split(self.frozen.graph.counts)[source]
-        values, is_new = old[links.nodes.clamp(max=len(old) - 1)], links.nodes >= len(old)
-        values[is_new] = new[links.nodes[is_new] - len(old)]
+        values = old_or_new(old, new, links.nodes)
         offsets = torch.searchsorted(links.rows, torch.arange(count))
         return F.embedding_bag(torch.arange(len(values)), values, offsets, mode="mean")
 

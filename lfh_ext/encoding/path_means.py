@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..graph.links import Links, reverse_of
 from ..graph.relations import Schema
-from .batches import NodeBatch
+from .batches import NodeBatch, old_or_new
 from .frozen import FrozenGraph
 from .paths import CentredPath, Path, along
 
@@ -87,18 +87,20 @@ class PathMeans:
         source, target, *_ = self._schema.kinds[path[0]]
         batch, count = self._batches[target], self._frozen.graph.counts[source]
         links, own, original = batch.links[path[0]], None, None
+
+        def totals(weights: Tensor) -> Tensor:
+            return links._replace(weights=weights).totals(batch.size)
+
         parts, masses = _terms(self._schema, path[0], links.weights, centred).T
-        shares = parts / links._replace(weights=masses).totals(batch.size)[links.rows]
+        shares = parts / totals(masses)[links.rows]
         if len(path) == 2 and self._schema.kinds[path[1]].source == target:
             before, after = self._held(links, path[1], centred)
             mass = self._masses(path[1], centred, links.nodes)
             changed = mass - before[:, 1] + after[:, 1]
             shares = shares / changed.where(changed > 1e-6, torch.inf)
-            own = links._replace(weights=shares * after[:, 0]).totals(batch.size)[:, None]
+            own = totals(shares * after[:, 0])[:, None]
             if (batch.originals >= 0).any():
-                original = links._replace(weights=-shares * before[:, 0]).totals(batch.size)[
-                    :, None
-                ]
+                original = -totals(shares * before[:, 0])[:, None]
             shares = shares * mass
         links, is_new = links._replace(weights=shares), links.nodes >= count
         if not is_new.any():
@@ -123,9 +125,7 @@ class PathMeans:
             before = terms_at(held._replace(rows=copies[held.rows]))
         forth = reverse_of(schema, back)
         after = before if forth is None else terms_at(batch.links[forth])
-        if (
-            links.nodes >= counts[other_type]
-        ).any():  # New neighbours, which may hold either already.
+        if (links.nodes >= counts[other_type]).any():  # New neighbours may hold either already.
             theirs = self._batches[other_type].links[back]
             terms = _terms(schema, back, theirs.weights, centred)
             neighbours = links._replace(rows=links.nodes - counts[other_type])
@@ -146,18 +146,13 @@ class PathMeans:
             incidence = relations.incidences[relation]
             return incidence.edge_degrees(None if masses is None else masses[:, 1]).double()
 
-        old, batch = (
-            self._frozen.once(("masses", relation, centred), of_the_graph),
-            self._batches[target],
-        )
+        old = self._frozen.once(("masses", relation, centred), of_the_graph)
         if (nodes < len(old)).all():
             return old[nodes]
+        batch = self._batches[target]
         links = batch.links[relation]
         masses = _terms(self._schema, relation, links.weights, centred)[:, 1]
-        new = links._replace(weights=masses).totals(batch.size)
-        return old[nodes.clamp(max=len(old) - 1)].where(
-            nodes < len(old), new[(nodes - len(old)).clamp(min=0)]
-        )
+        return old_or_new(old, links._replace(weights=masses).totals(batch.size), nodes)
 
 
 def _terms(schema: Schema, relation: int, weights: Tensor, centred: bool) -> Tensor:

@@ -118,20 +118,26 @@ class Trained(ABC):
                 it names, and nothing else. For any other model, a whole graph.
             file_options: how to read the file, as `read_graph` takes them.
         """
-        path = Path(source) if isinstance(source, str | PathLike) else None
-        if self.table is not None and is_table(source, **file_options):
-            # Models of links and those of format 1 read the whole graph, as do further edges.
-            if not self.model.encoder.masked or self.table.edge_list:
-                graph, nodes = self.table.extend(self.graph, source, **file_options)
-                return self.on(graph), nodes
-            from ..data.tables.rows_as_nodes import rows_as_nodes
-
-            whole = self._whole
-            added, graph, nodes = rows_as_nodes(self.table, whole.frozen, source, **file_options)
-            return whole.with_nodes(added, graph), nodes
-        name = path or f"the {type(source).__name__}"
-        if self.table is not None:
+        name = (
+            Path(source) if isinstance(source, str | PathLike) else f"the {type(source).__name__}"
+        )
+        if self.table is None:
+            return self._including_graph(source, name, file_options)
+        if not is_table(source, **file_options):
             raise ValueError(f"{name} is no table; this model was trained on one, and needs rows")
+        # Models of links and those of format 1 read the whole graph, as do further edges.
+        if not self.model.encoder.masked or self.table.edge_list:
+            graph, nodes = self.table.extend(self.graph, source, **file_options)
+            return self.on(graph), nodes
+        from ..data.tables.rows_as_nodes import rows_as_nodes
+
+        whole = self._whole
+        added, graph, nodes = rows_as_nodes(self.table, whole.frozen, source, **file_options)
+        return whole.with_nodes(added, graph), nodes
+
+    def _including_graph(
+        self, source: Any, name: Path | str, file_options: Mapping[str, Any]
+    ) -> tuple[Self, Tensor]:
         dataset = read_graph(
             source,
             ReadOptions.among(self.notes.get("parameters", {})).of_columns(),

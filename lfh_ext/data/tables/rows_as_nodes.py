@@ -156,8 +156,11 @@ class _Rows:
 
     def _relation(self, key: EdgeKey) -> int | None:
         """None for a link column that held no link in training."""
-        ends, kinds = map(self._names.index, key[::2]), self._frozen.encoder.schema.kinds
-        relation = Relation(*ends, self._encoding.relations.index(key), False)
+        (source, target), kinds = (
+            map(self._names.index, key[::2]),
+            self._frozen.encoder.schema.kinds,
+        )
+        relation = Relation(source, target, self._encoding.relations.index(key), False)
         return kinds.index(relation) if relation in kinds else None
 
     def _read(self, key: EdgeKey, edges: Links, by_source: int) -> Links:
