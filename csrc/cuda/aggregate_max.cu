@@ -1,5 +1,4 @@
 #include "common/aggregate_max.h"
-#include "cuda/layouts.cuh"
 #include "cuda/merge.cuh"
 
 namespace lfh::cuda {
@@ -130,18 +129,10 @@ void compute(const AggregateMax& args, const Launch& launch) {
 
 template <class T>
 void compute(const AggregateMaxBackward& args, const Launch& launch) {
-  const Merge<T> merge = plan_merge<T>(args.rows, args.heads, args.width, Merging::kSum,
-                                       args.workspace, args.grad_source);
-  const bool is_aligned =
-      aligned<T>(args.width, {args.grad, args.winners, args.source, args.grad_source});
-  with_layout<T, kMax>(is_aligned, args.width, [&](auto layout) {
-    using L = decltype(layout);
-    for_each_slice(
-        arrange_features<L>(args.rows, args.heads, args.width, false), [&](Geometry slice) {
-          launch_blocks(launch, slice.blocks(), route_gradient_kernel<L>, args, merge, slice);
-        });
-  });
-  merge_hubs(merge, launch);
+  gather_gradients<T>(
+      args, launch,
+      aligned<T>(args.width, {args.grad, args.winners, args.source, args.grad_source}),
+      [](auto layout) { return route_gradient_kernel<decltype(layout)>; });
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 // each level, with a group of lanes for each chunk and head.
 #pragma once
 
-#include "cuda/warp.cuh"
+#include "cuda/layouts.cuh"
 
 namespace lfh::cuda {
 
@@ -39,5 +39,21 @@ void launch_levels(const Launch& launch, void (*kernel)(Args, Geometry, int), co
 
 template <class T>
 void merge_hubs(const Merge<T>& merge, const Launch& launch);
+
+// The backward pass of a maximum or a deviation: kernel_for(layout) on each slice, then the merge.
+template <class T, class Args, class KernelFor>
+void gather_gradients(const Args& args, const Launch& launch, bool is_aligned,
+                      KernelFor kernel_for) {
+  const Merge<T> merge = plan_merge<T>(args.rows, args.heads, args.width, Merging::kSum,
+                                       args.workspace, args.grad_source);
+  with_layout<T, kMax>(is_aligned, args.width, [&](auto layout) {
+    const Geometry whole =
+        arrange_features<decltype(layout)>(args.rows, args.heads, args.width, false);
+    for_each_slice(whole, [&](Geometry slice) {
+      launch_blocks(launch, slice.blocks(), kernel_for(layout), args, merge, slice);
+    });
+  });
+  merge_hubs(merge, launch);
+}
 
 }  // namespace lfh::cuda
