@@ -13,7 +13,7 @@ LFH_INLINE void for_head_vectors(int64_t heads, Visit visit) {
   } else if (heads % N == 0) {
     for (int64_t h = 0; h < heads; h += N) visit(Int<N>{}, h);
   } else {
-    for_head_vectors<A, (N > 4 ? N / 2 : 1)>(heads, visit);
+    for_head_vectors<A, N / 2>(heads, visit);
   }
 }
 
@@ -79,8 +79,20 @@ class Entries {
   LFH_INLINE void reduce(int64_t heads, A start, Value value, Join join, A* out) const {
     if (flat_) {
       for (int64_t i = 0; i < block_.rows * heads; ++i) out[i] = start;
-      return each<A>(heads, [&](auto n, int64_t at, int64_t row_at) LFH_LAMBDA {
-        store(out + row_at, join(load<n>(out + row_at), value(n, at)));
+      return for_head_vectors<A>(heads, [&](auto n, int64_t h) LFH_LAMBDA {
+        // A lone value is held in a vector too, where choosing takes no branch.
+        constexpr int N = larger<int>(n, 2);
+        const Vec<A, N> fresh = start - Vec<A, N>{};
+        Vec<A, N> joined = fresh;
+        for (int64_t j = 0, count = block_.entries(), before = -1; j < count; ++j) {
+          const int64_t row = rows_[j];
+          const auto goes_on = load_bits<Integers<A, N>>(kMasks[row == before]);
+          const auto so_far = (bit_cast<Integers<A, N>>(joined) & goes_on) |
+                              (bit_cast<Integers<A, N>>(fresh) & ~goes_on);
+          joined = join(bit_cast<Vec<A, N>>(so_far), value(n, j * heads + h) - Vec<A, N>{});
+          __builtin_memcpy(out + row * heads + h, &joined, n * sizeof(A));
+          before = row;
+        }
       });
     }
     for_row_heads<A>(block_, heads,
@@ -100,6 +112,8 @@ class Entries {
   LFH_INLINE int32_t count() const { return block_.entries(); }
 
  private:
+  static constexpr int64_t kMasks[2][8] = {{}, {-1, -1, -1, -1, -1, -1, -1, -1}};
+
   Block block_;
   bool flat_;
   uint8_t rows_[kBlockSize + 1];

@@ -1,4 +1,5 @@
 // A hub takes two passes over its chunks, with the merge of their statistics between.
+#include "cpu/columns.h"
 #include "cpu/scalars.h"
 
 namespace lfh::LFH_ISA {
@@ -42,7 +43,9 @@ void compute(const Softmax& args, const Launch& launch) {
     if (merged < 0)
       entries.sum(heads, [=](auto n, int64_t at) { return load<n>(values + at); }, totals);
     if (partial) return;
-    for (int64_t i = 0; i < block.rows * heads; ++i) scales[i] = reciprocal_or_zero(totals[i]);
+    for_columns<A>(block.rows * heads, [=](auto columns) {
+      columns.write(scales, reciprocal_or_zero(columns.read(totals)));
+    });
     entries.each<A>(heads, [=](auto n, int64_t at, int64_t row_at) {
       store(values + at, load<n>(values + at) * load<n>(scales + row_at));
     });
