@@ -1,39 +1,56 @@
 #include "host/compress.h"
 
 #include <algorithm>
-#include <numeric>
+#include <utility>
 
 #include "host/parallel.h"
 
 namespace lfh {
 namespace {
 
-constexpr int32_t kParallelEntries = 2048;
+constexpr int32_t kParallelEntries = 2048, kFailed = -1;
 constexpr int32_t kCachedEntries = 1 << 17, kAhead = 24;
 
-// The two ways to fill an order. Each returns false on a key that is out of range.
-bool copy_sorted(const int64_t* keys, const int64_t* others, int32_t nnz, int32_t count,
-                 const Packed<int32_t>& rows) {
-  if (nnz && (keys[0] < 0 || keys[nnz - 1] >= count)) return false;
-  for (int32_t i = 0; i < nnz; ++i) rows.offsets[keys[i] + 1] = i + 1;
-  for (int32_t row = 1, end = 0; row <= count; ++row) {
-    rows.offsets[row] = end = std::max(end, rows.offsets[row]);
+// The two ways to fill an order, whose offsets are zero. Each returns the longest row's length.
+// This one gives up with kFailed on keys that are not sorted, or out of range.
+int32_t copy_sorted(const int64_t* keys, const int64_t* others, int32_t nnz, int32_t count,
+                    const Packed<int32_t>& rows) {
+  int32_t *ends = rows.offsets + 1, *columns = rows.columns, *positions = rows.positions;
+  for (int64_t i = 0, before = 0; i < nnz; before = keys[i++]) {
+    if (keys[i] < before || keys[i] >= count) {
+      if (i) std::fill_n(ends, before + 1, 0);
+      return kFailed;
+    }
+    ends[keys[i]] = i + 1;
+    columns[i] = others[i];
+    positions[i] = i;
   }
-  std::copy_n(others, nnz, rows.columns);
-  std::iota(rows.positions, rows.positions + nnz, 0);
-  return true;
+  int32_t longest = 0;
+  for (int32_t row = 0, end = 0; row < count; ++row) {
+    longest = std::max(longest, ends[row] - end);
+    ends[row] = end = std::max(end, ends[row]);
+  }
+  return longest;
 }
 
-bool counting_sort(const int64_t* keys, const int64_t* others, int32_t nnz, int32_t count,
-                   const Packed<int32_t>& rows) {
+// It gives up with kFailed on a key that is out of range.
+int32_t counting_sort(const int64_t* keys, const int64_t* others, int32_t nnz, int32_t count,
+                      const Packed<int32_t>& rows) {
   // Each row's cursor starts at its beginning, and so finishes as the next row's offset.
   int32_t *cursors = rows.offsets + 1, *columns = rows.columns, *positions = rows.positions;
+#pragma GCC unroll 4
   for (int32_t i = 0; i < nnz; ++i) {
     const uint64_t key = keys[i];
-    if (key >= static_cast<uint64_t>(count)) return false;
+    if (key >= static_cast<uint64_t>(count)) return kFailed;
     ++cursors[key];
   }
-  std::exclusive_scan(cursors, cursors + count, cursors, 0);
+  int32_t longest = 0;
+#pragma GCC unroll 4
+  for (int32_t row = 0, begin = 0; row < count; ++row) {
+    const int32_t length = std::exchange(cursors[row], begin);
+    longest = std::max(longest, length);
+    begin += length;
+  }
   const auto put = [=](int32_t i) {
     const int32_t place = cursors[keys[i]]++;
     columns[place] = others[i];
@@ -47,23 +64,23 @@ bool counting_sort(const int64_t* keys, const int64_t* others, int32_t nnz, int3
     __builtin_prefetch(positions + soon, 1);
     put(i);
   }
+#pragma GCC unroll 4
   for (; i < nnz; ++i) put(i);
-  return true;
+  return longest;
 }
 
-RowFacts split_hubs(const int32_t* offsets, int32_t count, int32_t chunk_length, int32_t* chunks) {
-  RowFacts result{};
+// Returns the number of chunks.
+int32_t split_hubs(const int32_t* offsets, int32_t count, int32_t chunk_length, int32_t* chunks) {
+  int32_t found = 0;
   for (int32_t row = 0; row < count; ++row) {
-    const int32_t length = offsets[row + 1] - offsets[row];
-    result.longest = std::max(result.longest, length);
-    if (length <= chunk_length) continue;
+    if (offsets[row + 1] - offsets[row] <= chunk_length) continue;
     for (int32_t begin = offsets[row]; begin < offsets[row + 1]; begin += chunk_length) {
       *chunks++ = row;
       *chunks++ = begin;
-      ++result.num_chunks;
+      ++found;
     }
   }
-  return result;
+  return found;
 }
 
 }  // namespace
@@ -77,13 +94,12 @@ std::array<RowFacts, 2> compress(const int64_t* index, int32_t nnz, std::array<i
     const int32_t count = counts[side];
     const Packed<int32_t> rows(packed[side], count, nnz, chunk_length);
     std::fill_n(rows.offsets, count + 1, 0);
-    const bool shuffled = !std::is_sorted(keys, keys + nnz);
-    if (!(shuffled ? counting_sort : copy_sorted)(keys, others, nnz, count, rows)) {
-      results[side] = {0, 0, 0, true};
-      return;
-    }
-    results[side] = split_hubs(rows.offsets, count, chunk_length, rows.chunks);
-    results[side].shuffled = shuffled;
+    int32_t longest = copy_sorted(keys, others, nnz, count, rows);
+    const bool shuffled = longest == kFailed;
+    if (shuffled) longest = counting_sort(keys, others, nnz, count, rows);
+    const int32_t chunks =
+        longest > chunk_length ? split_hubs(rows.offsets, count, chunk_length, rows.chunks) : 0;
+    results[side] = {chunks, longest, shuffled, longest == kFailed};
   });
   return results;
 }
