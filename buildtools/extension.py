@@ -6,6 +6,7 @@ import subprocess
 import sys
 import sysconfig
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pybind11
@@ -19,7 +20,7 @@ LANGUAGE = ["-std=c++17", f"-I{SOURCES}"]
 SHARED = ["-fPIC", "-fvisibility=hidden"]
 PYTHON_HEADERS = [f"-I{pybind11.get_include()}", f"-I{sysconfig.get_path('include')}"]
 HOST_FOLDERS = ["host", "sampling", "features"]
-AVX2 = ["-mavx2", "-mfma", "-mf16c"]
+AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mprfchw"]
 X86_SETS = {"avx2": AVX2, "avx512": [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]}
 
 
@@ -40,10 +41,17 @@ def units_of(pattern: str, command: Sequence[str], prefix: str = "") -> list[Uni
 
 def cpu_units(compiler: Sequence[str]) -> list[Unit]:
     sets = {"baseline": [], **(X86_SETS if platform.machine() == "x86_64" else {})}
-    return [
+    units = [
         unit
         for name, flags in sets.items()
         for unit in units_of("cpu/**/*.cpp", [*compiler, "-O3", f"-DLFH_ISA={name}", *flags], name)
+    ]
+    # Their hundreds of loops are unrolled by hand; -O3 would only copy each of them several times.
+    return [
+        replace(unit, command=[*unit.command, "-O2"])
+        if unit.source.stem in ("tiles", "hop")
+        else unit
+        for unit in units
     ]
 
 

@@ -6,22 +6,24 @@ of freed ones is kept for reuse, as torch does on a GPU.
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from math import prod
 
 import torch
 from torch import Tensor
 
-from ._native import extension
+from ._native import PLAIN_TENSORS, extension
 from ._torch_private import dispatch_modes, from_dlpack
 
 _SMALLEST = 1 << 20
 _DLPACK_CODES = {torch.int32: 0, torch.int64: 0, torch.uint8: 1, torch.bfloat16: 4}
 _DLPACK_CODES |= dict.fromkeys((torch.float16, torch.float32, torch.float64), 2)
-PLAIN_TENSORS = (Tensor, torch.nn.Parameter)
 
 idle_limit = int(os.environ.get("LFH_EXT_POOL_MB", "512")) << 20
 """Bytes of freed results to keep. With 0, torch allocates everything."""
+_growth = 1 if "LFH_EXT_POOL_MB" in os.environ else 4
+"""How many times as much may be kept for a step that repeats."""
 
 
 def empty(like: Tensor, shape: Sequence[int], dtype: torch.dtype | None = None) -> Tensor:
@@ -32,7 +34,7 @@ def empty(like: Tensor, shape: Sequence[int], dtype: torch.dtype | None = None) 
         poolable = code is not None and len(shape) <= 8 and not dispatch_modes()
         if size >= _SMALLEST and idle_limit and poolable:
             lease = size < 2**62 and extension.lease(
-                tuple(shape), code, dtype.itemsize, size, idle_limit
+                tuple(shape), code, dtype.itemsize, size, idle_limit, _growth
             )
             if not lease:
                 raise MemoryError(f"cannot allocate {size:,} bytes for a kernel's result")
@@ -41,3 +43,14 @@ def empty(like: Tensor, shape: Sequence[int], dtype: torch.dtype | None = None) 
     if shape and (dtype is None or dtype is like.dtype):
         return like.new_empty(*shape)
     return like.new_empty(shape, dtype=dtype)
+
+
+def allocator(
+    shape: Sequence[int], dtype: torch.dtype, device: torch.device
+) -> Callable[[], Tensor]:
+    """The quickest way to allocate such a tensor again and again."""
+    with torch.inference_mode(False):
+        like = torch.empty(0, dtype=dtype, device=device)
+    if not shape or (like.is_cpu and prod(shape) * dtype.itemsize >= _SMALLEST):
+        return partial(empty, like, tuple(shape))
+    return partial(like.new_empty, *shape)

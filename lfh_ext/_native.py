@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._torch_private import raw_stream
+from ._torch_private import current_gpu, raw_stream
 
 # Imported after torch, so that both use torch's OpenMP runtime.
 try:
@@ -23,6 +23,7 @@ if forced := os.environ.get("LFH_EXT_ISA"):
 
 DTYPES = (torch.float32, torch.float64, torch.bfloat16, torch.float16)
 """In the order of `Dtype` in csrc/common/dtype.h."""
+PLAIN_TENSORS = (Tensor, torch.nn.Parameter)
 WIDEST_FUSED_CUDA_HEAD: int = extension.cuda_widest_fused_head
 _CUDA_IS_NVIDIA = torch.version.hip is None
 _HAS_CUDA_KERNELS = _CUDA_IS_NVIDIA and bool(extension.cuda_build)
@@ -30,7 +31,10 @@ _HAS_CUDA_KERNELS = _CUDA_IS_NVIDIA and bool(extension.cuda_build)
 
 def connect(module: Any) -> None:
     """Tell an extension module what it needs to know of torch, which it does not link."""
-    module.connect(DTYPES, torch.get_num_threads, _device_and_stream)
+    module.connect(
+        DTYPES, PLAIN_TENSORS, torch.get_num_threads, current_gpu, _device_and_stream,
+        Tensor.__dlpack_c_exchange_api__,
+    )  # fmt: skip
 
 
 def _device_and_stream(tensor: Tensor) -> tuple[int, int]:

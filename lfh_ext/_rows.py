@@ -12,6 +12,9 @@ LIMIT = 2_000_000_000
 """The most nodes, hyperedges or incidences: kernels index them in 32 bits."""
 
 _CPU_CHUNK_LENGTH = 256
+_INT32 = torch.empty(0, dtype=torch.int32, device="cpu")
+_SCHEDULE, _SPARE_IDS = 2, 24
+"""As in csrc/common/rows.h."""
 
 
 class Rows(NamedTuple):
@@ -68,11 +71,20 @@ def uncompressed(index: Tensor, num_nodes: int, num_edges: int) -> tuple[Rows, R
     )
 
 
+def scheduled(rows: Rows, transposed: Rows, threads: int) -> Rows:
+    """CPU rows in an order that keeps what they gather in the cache; as they are if none helps."""
+    size = 2 * rows.num_rows + 1 + 2 * rows.nnz + 2 * (2 * rows.nnz // rows.chunk_length)
+    packed = empty(rows.packed, (size + _SPARE_IDS,))
+    if not _native.extension.schedule(rows, transposed, threads, packed):
+        return rows
+    return rows._replace(packed=packed, shuffled=_SCHEDULE)
+
+
 def _buffer(index: Tensor, count: int, chunk_length: int, arrays: int) -> Tensor:
     """Room for offsets, `arrays` of nnz, and as many chunks as there could be."""
     nnz = index.shape[1]
     size = count + 1 + arrays * nnz + 2 * (2 * nnz // chunk_length)
-    return empty(index, (size,), torch.int32)
+    return empty(_INT32, (size,)) if index.is_cpu else index.new_empty(size, dtype=torch.int32)
 
 
 def _on_cpu(index: Tensor, counts: tuple[int, int]) -> tuple[Rows, Rows]:

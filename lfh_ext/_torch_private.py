@@ -19,6 +19,8 @@ from_dlpack = torch._C._from_dlpack
 in_jit_trace = torch._C._is_tracing
 in_func_transform = torch._C._are_functorch_transforms_active
 
+_NO_CHANGE = nullcontext()
+
 foreach_add_ = torch._foreach_add_
 foreach_addcmul_ = torch._foreach_addcmul_
 foreach_copy_ = torch._foreach_copy_
@@ -62,7 +64,7 @@ def is_recorded() -> bool:
 def unobserved() -> AbstractContextManager[Any]:
     """Within it, tensors come out plain: no transform, dispatch mode or inference mode applies."""
     if not (in_func_transform() or dispatch_modes() or torch.is_inference_mode_enabled()):
-        return nullcontext()
+        return _NO_CHANGE
     stack = ExitStack()
     stack.enter_context(torch.inference_mode(False))
     stack.enter_context(torch._C._DisableFuncTorch())

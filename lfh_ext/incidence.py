@@ -362,7 +362,7 @@ register_pytree_node(
 
 
 def _checked_index(index: Tensor | np.ndarray) -> Tensor:
-    if not isinstance(index, Tensor | np.ndarray):
+    if not isinstance(index, (Tensor, np.ndarray)):
         raise TypeError(f"hyperedge_index is a {type(index).__name__}; expected a tensor [2, nnz]")
     if index.ndim != 2 or index.shape[0] != 2:
         raise ValueError(f"hyperedge_index has shape {list(index.shape)}; expected [2, nnz]")

@@ -6,8 +6,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ._allocator import empty
 from ._indices import check_integers
+from ._native import extension
 from ._nearest import exact_nearest
+from ._torch_private import in_forward_mode, is_observed
 from .incidence import Incidence
 
 _SMALL_HYPERGRAPH = 256
@@ -254,14 +257,24 @@ def clique_expansion(
         (tensor([[0, 1],
                 [1, 0]]), tensor([2., 2.]))
     """
-    edges = _index_of(inc)[1]
+    _check(inc)
     if edge_weight is None:
         edge_weight = torch.ones(inc.num_edges, device=inc.device)
     elif edge_weight.shape != (inc.num_edges,):
         raise ValueError(
             f"edge_weight has shape {list(edge_weight.shape)}; expected [{inc.num_edges}]"
         )
-    weight = edge_weight.to(torch.promote_types(edge_weight.dtype, torch.float32))[edges]
+    weight = edge_weight.to(torch.promote_types(edge_weight.dtype, torch.float32))
+    is_plain = type(weight) is Tensor and not (
+        weight.requires_grad or is_observed() or in_forward_mode()
+    )
+    if is_plain and weight.dtype is torch.float32 and weight.is_cpu and inc.device.type == "cpu":
+        return extension.cliques(
+            inc._by_node, inc._by_edge, weight.resolve_neg().contiguous(), bool(self_loops),
+            torch.get_num_threads(),
+            lambda links: (empty(weight, (2, links), torch.int64), empty(weight, (links,))),
+        )  # fmt: skip
+    weight = weight[inc.hyperedge_index[1]]
     with torch.autocast(inc.device.type, enabled=False):
         graph = torch.sparse.mm(inc.to_sparse(weight), inc.T.to_sparse(torch.ones_like(weight)))
     graph = graph.coalesce()
@@ -272,7 +285,11 @@ def clique_expansion(
     return index.gather(1, links.expand(2, -1)), values[links]
 
 
-def _index_of(inc: Incidence) -> Tensor:
+def _check(inc: Incidence) -> None:
     if not isinstance(inc, Incidence):
         raise TypeError(f"inc is a {type(inc).__name__}; expected an Incidence")
+
+
+def _index_of(inc: Incidence) -> Tensor:
+    _check(inc)
     return inc.hyperedge_index

@@ -13,6 +13,7 @@ ROWS = 5000
 @pytest.fixture
 def result(monkeypatch):
     monkeypatch.setattr(_allocator, "idle_limit", 5 << 20)
+    monkeypatch.setattr(_allocator, "_growth", 1)
     inc = Incidence(torch.arange(ROWS).expand(2, -1))
     return lambda value: kernels.aggregate(torch.full((ROWS, 64), value).requires_grad_(), inc)
 
@@ -42,6 +43,18 @@ def test_idle_memory_is_bounded(result):
     results = [result(1.0) for _ in range(6)]
     del results
     assert _allocator.extension.idle_bytes() == 4 << 20
+
+
+def test_a_step_that_repeats_gets_more_room_until_another_size_is_asked_for(result, monkeypatch):
+    monkeypatch.setattr(_allocator, "_growth", 4)
+    for count, kept in [(6, 12), (30, 20)]:
+        for _ in range(3):
+            results = [result(1.0) for _ in range(count)]
+            del results
+        assert _allocator.extension.idle_bytes() == kept << 20
+    _allocator.empty(torch.ones(1), (1237 << 20,), torch.uint8)
+    result(1.0)
+    assert _allocator.extension.idle_bytes() <= 5 << 20
 
 
 def test_a_pooled_result_is_an_ordinary_tensor(result):

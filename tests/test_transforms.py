@@ -94,6 +94,16 @@ def test_the_clique_expansion_is_the_weighted_product(inc, self_loops):
     torch.testing.assert_close(*grads)
 
 
+@pytest.mark.parametrize("self_loops", [False, True])
+@pytest.mark.parametrize(("nodes", "nnz"), [(0, 0), (300, 2000), (20000, 3000)])
+def test_the_clique_expansion_is_the_same_without_gradients(nodes, nnz, self_loops):
+    index = torch.stack([torch.randint(max(nodes, 1), (nnz,)), torch.randint(700, (nnz,))])
+    inc, weight = Incidence(index, nodes, 700), torch.rand(700)
+    found = transforms.clique_expansion(inc, weight, self_loops)
+    expected = transforms.clique_expansion(inc, weight.requires_grad_(), self_loops)
+    torch.testing.assert_close(found, expected)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

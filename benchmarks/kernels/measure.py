@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from lfh_ext.kernels._operation import calls_before_a_plan
+
 from . import clocks
 from .cases import OURS, Case, Contender, Step, Workload
 from .structures import Structure
@@ -68,6 +70,9 @@ def _checked_steps(
     for name, contender in contenders.items():
         step = contender.both if backward and contender.both else contender.forward
         if name == OURS:
+            # As the peers prepare before the clock starts, so do we: by recording our plans.
+            for _ in range(0 if case.operation == "build" else calls_before_a_plan):
+                step()
             steps[name], expected = step, contender.comparable(step())
             continue
         try:

@@ -1,84 +1,20 @@
-// Fills a kernel's struct from Python's keyword arguments, and runs it. This uses Python's own
-// calling convention, as pybind11's would cost more than a small kernel.
+// Fills a kernel's struct from Python's keyword arguments, and runs it.
+#include "bindings/call.h"
+
 #include <cstring>
 #include <deque>
-
-#include "bindings/kernel.h"
-#include "bindings/python.h"
 
 namespace lfh {
 namespace {
 
-py::handle intern(const char* text) { return PyUnicode_InternFromString(text); }
-
-py::object owned(PyObject* result) {
-  if (!result) throw py::error_already_set();
-  return py::reinterpret_steal<py::object>(result);
-}
-
-int64_t integer(py::handle number) {
-  const int64_t value = PyLong_AsLongLong(number.ptr());
-  if (value == -1 && PyErr_Occurred()) throw py::error_already_set();
-  return value;
-}
-
-int64_t ask(py::handle object, py::handle method) {
-  return integer(owned(PyObject_CallMethodNoArgs(object.ptr(), method.ptr())));
-}
-
-// Given by `connect`, and never released.
-struct {
-  py::handle dtypes, get_num_threads, device_and_stream;
-} torch;
-
-Launch launch_for(py::handle like) {
-  static const py::handle dtype_name = intern("dtype"), is_cpu = intern("is_cpu");
-  if (!torch.dtypes) throw std::runtime_error("the kernels are called through lfh_ext.kernels");
-  const py::object given = owned(PyObject_GetAttr(like.ptr(), dtype_name.ptr()));
-  Dtype dtype = Dtype::kFloat32;
-  for (int code = 0; code < PyTuple_GET_SIZE(torch.dtypes.ptr()); ++code) {
-    if (PyTuple_GET_ITEM(torch.dtypes.ptr(), code) == given.ptr()) dtype = static_cast<Dtype>(code);
-  }
-  if (owned(PyObject_GetAttr(like.ptr(), is_cpu.ptr())).ptr() == Py_True) {
-#ifdef LFH_WITH_CPU
-    // Asked each time: a new Python thread does not inherit the setting.
-    return {dtype, -1, integer(owned(PyObject_CallNoArgs(torch.get_num_threads.ptr())))};
-#else
-    return {dtype, 0, 0};  // The emulator runs the CUDA kernels on CPU tensors.
-#endif
-  }
-  const auto [device, stream] = torch.device_and_stream(like).cast<std::pair<int, int64_t>>();
-  return {dtype, device, stream};
-}
-
-Rows rows_from(py::handle rows) {
-  if (!PyTuple_Check(rows.ptr()) || PyTuple_GET_SIZE(rows.ptr()) != 8) {
-    throw py::type_error("expected one order of an Incidence");
-  }
-  int32_t sizes[7];
-  for (int i = 0; i < 7; ++i) sizes[i] = integer(PyTuple_GET_ITEM(rows.ptr(), i + 1));
-  const auto [count, columns, nnz, chunk_length, num_chunks, longest, shuffled] = sizes;
-  if (chunk_length < 1)
-    throw py::value_error("this Incidence was built while tracing; build it again");
-  const auto* buffer = static_cast<const int32_t*>(address_of(PyTuple_GET_ITEM(rows.ptr(), 0)));
-  return {{buffer, count, nnz, chunk_length},
-          count,
-          columns,
-          nnz,
-          chunk_length,
-          num_chunks,
-          longest,
-          shuffled};
-}
-
 void fill(char* place, FieldType type, py::handle value) {
-  static const py::handle element_size = intern("element_size");
+  static const py::handle itemsize = intern("itemsize");
   const auto put = [&](auto converted) { std::memcpy(place, &converted, sizeof converted); };
   switch (type) {
     case FieldType::kPointer:
       return put(address_of(value));
     case FieldType::kScalars:
-      return put(Scalars{address_of(value), ask(value, element_size) == 2});
+      return put(Scalars{address_of(value), integer(value.attr(itemsize)) == 2});
     case FieldType::kRows:
       return put(rows_from(value));
     case FieldType::kBool:
@@ -109,57 +45,115 @@ struct Callable {
     }
     throw py::type_error(std::string(kernel.name) + " has no field " + name.cast<std::string>());
   }
+
+  int64_t fill(char* args, py::handle name, py::handle value) const {
+    const Field& found = field(name);
+    if (!value.is_none()) lfh::fill(args + found.offset, found.type, value);
+    return found.offset;
+  }
 };
 
+const Callable& callable_of(PyObject* self) {
+  return *static_cast<const Callable*>(PyCapsule_GetPointer(self, nullptr));
+}
+
 PyObject* call(PyObject* self, PyObject* const* values, Py_ssize_t positional, PyObject* keywords) {
-  const auto& callable = *static_cast<const Callable*>(PyCapsule_GetPointer(self, nullptr));
-  try {
+  const Callable& callable = callable_of(self);
+  return for_python([&] {
     if (positional != 1 || !keywords)
       throw py::type_error("expected a tensor, then fields by name");
     char args[kLargestArgs];
     std::memset(args, 0, callable.kernel.size);
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(keywords); ++i) {
-      const Field& field = callable.field(PyTuple_GET_ITEM(keywords, i));
-      if (values[i + 1] != Py_None) fill(args + field.offset, field.type, values[i + 1]);
+      callable.fill(args, PyTuple_GET_ITEM(keywords, i), values[i + 1]);
     }
     const Launch launch = launch_for(values[0]);
     without_gil([&] { callable.kernel.run(args, launch); });
-    Py_RETURN_NONE;
-  } catch (py::error_already_set& error) {
-    error.restore();
-  } catch (const py::builtin_exception& error) {
-    error.set_error();
-  } catch (const std::bad_alloc&) {
-    PyErr_NoMemory();
-  } catch (const std::length_error& error) {
-    PyErr_SetString(PyExc_ValueError, error.what());
-  } catch (const std::exception& error) {
-    PyErr_SetString(PyExc_RuntimeError, error.what());
-  }
-  return nullptr;
+    return py::none();
+  });
 }
 
 }  // namespace
 
+Rows rows_from(py::handle rows) {
+  if (!PyTuple_Check(rows.ptr()) || PyTuple_GET_SIZE(rows.ptr()) != 8) {
+    throw py::type_error("expected one order of an Incidence");
+  }
+  int32_t sizes[7];
+  for (int i = 0; i < 7; ++i) sizes[i] = integer(PyTuple_GET_ITEM(rows.ptr(), i + 1));
+  const auto [count, columns, nnz, chunk_length, num_chunks, longest, shuffled] = sizes;
+  if (chunk_length < 1)
+    throw py::value_error("this Incidence was built while tracing; build it again");
+  const auto* buffer = static_cast<const int32_t*>(address_of(PyTuple_GET_ITEM(rows.ptr(), 0)));
+  return {{buffer, count, nnz, chunk_length},
+          count,
+          columns,
+          nnz,
+          chunk_length,
+          num_chunks,
+          longest,
+          shuffled};
+}
+
+const Kernel& kernel_of(py::handle function) {
+  return callable_of(PyCFunction_GetSelf(function.ptr())).kernel;
+}
+
+int64_t fill_field(py::handle function, char* args, py::handle name, py::handle value) {
+  return callable_of(PyCFunction_GetSelf(function.ptr())).fill(args, name, value);
+}
+
+Dtype dtype_of(py::handle like) {
+  static const py::handle name = intern("dtype");
+  if (!torch.dtypes) throw std::runtime_error("the kernels are called through lfh_ext.kernels");
+  const py::object given = like.attr(name);
+  for (int code = 0; code < PyTuple_GET_SIZE(torch.dtypes.ptr()); ++code) {
+    if (PyTuple_GET_ITEM(torch.dtypes.ptr(), code) == given.ptr()) return static_cast<Dtype>(code);
+  }
+  return Dtype::kFloat32;
+}
+
+Launch launch_for(py::handle like) {
+  static const py::handle is_cpu = intern("is_cpu");
+  const Dtype dtype = dtype_of(like);
+  if (like.attr(is_cpu).ptr() == Py_True) {
+#ifdef LFH_WITH_CPU
+    // Asked each time: a new Python thread does not inherit the setting.
+    return {dtype, -1, integer(owned(PyObject_CallNoArgs(torch.get_num_threads.ptr())))};
+#else
+    return {dtype, 0, 0};  // The emulator runs the CUDA kernels on CPU tensors.
+#endif
+  }
+  const auto [device, stream] = torch.device_and_stream(like).cast<std::pair<int, int64_t>>();
+  return {dtype, device, stream};
+}
+
 void* address_of(py::handle tensor) {
   static const py::handle data_ptr = intern("data_ptr"), numel = intern("numel");
   if (tensor.is_none()) return nullptr;
-  const int64_t address = ask(tensor, data_ptr);
-  if (!address && ask(tensor, numel)) {
+  const auto ask = [&](py::handle method) {
+    return integer(owned(PyObject_CallMethodNoArgs(tensor.ptr(), method.ptr())));
+  };
+  const int64_t address = ask(data_ptr);
+  if (!address && ask(numel)) {
     throw py::type_error("a kernel was given a tensor that has no memory of its own");
   }
   return reinterpret_cast<void*>(address);
 }
 
 void define_kernels(py::module_& module) {
-  module.def("connect", [](py::tuple dtypes, py::object threads, py::object device_and_stream) {
-    torch = {dtypes.release(), threads.release(), device_and_stream.release()};
-  });
+  module.def("connect",
+             [](py::tuple dtypes, py::tuple plain_types, py::object threads, py::object current_gpu,
+                py::object device_and_stream, const py::capsule& exchange) {
+               const auto* api = exchange.get_pointer<dlpack::ExchangeApi>();
+               if (api->major_version != 1)
+                 throw std::runtime_error("this torch has a newer DLPack than 1");
+               torch = {dtypes.release(),      plain_types.release(),       threads.release(),
+                        current_gpu.release(), device_and_stream.release(), api};
+             });
   static std::deque<Callable> callables;
   for (const Kernel& kernel : bound_kernels()) {
-    const auto function = reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call));
-    callables.push_back(
-        {kernel, {kernel.name, function, METH_FASTCALL | METH_KEYWORDS, nullptr}, {}});
+    callables.push_back({kernel, method_of(kernel.name, call, METH_FASTCALL | METH_KEYWORDS), {}});
     Callable& callable = callables.back();
     for (const Field& field : kernel.fields) {
       const char* dot = std::strrchr(field.path, '.');

@@ -2,15 +2,18 @@
 #include "bindings/python.h"
 #include "cuda/compress.h"
 #include "cuda/tuning.h"
+#include "host/cliques.h"
 #include "host/compress.h"
 #include "host/isa.h"
 #include "host/parallel.h"
+#include "host/schedule.h"
 #include "sampling/neighbours.h"
 
 using namespace lfh;
 
 PYBIND11_MODULE(LFH_MODULE, module) {
   define_kernels(module);
+  define_plans(module);
   define_pool(module);
   define_hyperlink(module);
 
@@ -22,6 +25,27 @@ PYBIND11_MODULE(LFH_MODULE, module) {
     const py::gil_scoped_release unlocked;
     return bit_cast<std::array<std::array<int32_t, 4>, 2>>(
         compress(ids, nnz, counts, packed, chunk_length, threads));
+  });
+
+  module.def("schedule",
+             [](py::handle rows, py::handle transposed, int threads, py::handle buffer) {
+               const Rows given = rows_from(rows), other = rows_from(transposed);
+               int32_t* out = static_cast<int32_t*>(address_of(buffer));
+               return without_gil([&] { return schedule(given, other, threads, out); });
+             });
+
+  // `allocate(links)` gives the index and the values, which are returned once they are filled.
+  module.def("cliques", [](py::handle by_node, py::handle by_edge, py::handle weights,
+                           bool self_loops, int threads, py::function allocate) {
+    const Cliques graph{rows_from(by_node), rows_from(by_edge), self_loops, threads};
+    std::vector<int64_t> offsets(graph.by_node.count + int64_t{1});
+    without_gil([&] { graph.count(offsets.data()); });
+    const py::tuple out = allocate(offsets.back());
+    const auto* given = static_cast<float*>(address_of(weights));
+    auto* index = static_cast<int64_t*>(address_of(out[0]));
+    auto* values = static_cast<float*>(address_of(out[1]));
+    without_gil([&] { graph.fill(offsets.data(), given, index, values); });
+    return out;
   });
 
   module.def("sample_members", [](const ListArrays& rows, const Array<int32_t>& positions,

@@ -5,6 +5,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "common/rows.h"
 #include "sampling/groups.h"
 
 namespace lfh {
@@ -13,6 +14,8 @@ namespace py = pybind11;
 
 // A tensor's memory; null for None or an empty tensor. Any other tensor without memory is refused.
 void* address_of(py::handle tensor);
+// One order of an Incidence.
+Rows rows_from(py::handle rows);
 
 // Samplers and features take NumPy arrays, already checked. Lists are (offsets, items).
 template <class T>
@@ -32,6 +35,7 @@ auto without_gil(const Work& work) {
 }
 
 void define_kernels(py::module_& module);
+void define_plans(py::module_& module);
 void define_pool(py::module_& module);
 void define_hyperlink(py::module_& module);
 

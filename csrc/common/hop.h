@@ -10,7 +10,7 @@ namespace lfh {
 // On the transposed rows, with the two scales swapped, it is its own backward pass.
 // A hub's chunks are scaled one by one, and the first takes `add` and `bias`.
 struct Hop {
-  Rows rows;
+  Rows rows;  // on a CPU, it may be a schedule
   int64_t width;
   const void* source;
   const void* source_scale;  // Acc [num_columns], optional
@@ -28,5 +28,8 @@ struct Hop {
     return row_scale ? static_cast<const A*>(row_scale)[row] : 1;
   }
 };
+
+// On a CPU, the same with a `source_scale` for each incidence: [nnz].
+struct WeightedHop : Hop {};
 
 }  // namespace lfh

@@ -18,7 +18,7 @@ struct Packed {
   Int* columns;    // [nnz] the row of the other side that each entry gathers
   Int* positions;  // [nnz] each entry's place in the caller's order
   Int* chunks;     // [num_chunks, 2] row and first entry, a hub's chunks side by side
-  Int* entries;    // [nnz] the inverse of `positions`, on a GPU only
+  Int* entries;  // on a GPU, [nnz] the inverse of `positions`; in a schedule, [count] each row's id
 
   Packed() = default;
   LFH_INLINE Packed(Int* buffer, int64_t count, int64_t nnz, int64_t chunk_length)
@@ -35,6 +35,10 @@ struct RowFacts {
   int32_t shuffled;  // 0 where the caller's order is this one
   int32_t out_of_range;
 };
+
+// A schedule has the rows in another order, which suits a CPU's cache; hubs keep their places.
+// Only a Hop takes one. Its `shuffled` is kSchedule, and spare ids follow its own.
+constexpr int32_t kSchedule = 2, kSpareIds = 24;
 
 struct Rows : Packed<const int32_t> {
   int32_t count, num_columns, nnz;

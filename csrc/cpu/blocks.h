@@ -16,7 +16,11 @@ struct Block {
   const int32_t* offsets;  // [rows + 1]
   int32_t first_row, rows;
   int32_t slot;  // as in Segment
+  // In a schedule: the rows' ids, which take the place of `first_row` and those that follow it.
+  const int32_t* ids = nullptr;
 
+  // Where row `r` of the block lies, counted from `first_row`.
+  LFH_INLINE int64_t place(int64_t r) const { return ids ? ids[r] : r; }
   LFH_INLINE int32_t begin() const { return offsets[0]; }
   LFH_INLINE int32_t entries() const { return offsets[rows] - offsets[0]; }
   LFH_INLINE bool is_chunk() const { return slot >= 0; }
@@ -83,10 +87,14 @@ void for_each_block(const Rows& rows, const Launch& launch, Work work, Visit vis
       visit(Block{offsets, chunk.row, 1, slot}, scratch);
     }
     if (work.chunks_only) return;
+    const auto visit_rows = [&](int32_t row, int32_t end) LFH_LAMBDA {
+      const int32_t* ids = rows.shuffled == kSchedule ? rows.entries + row : nullptr;
+      visit(Block{rows.offsets + row, ids ? 0 : row, end - row, -1, ids}, scratch);
+    };
     const int32_t last_row = row_at_work(rows, total * (task + 1) / tasks);
     if (work.one_pass && !scratch_values && !rows.num_chunks) {
       const int32_t row = row_at_work(rows, total * task / tasks);
-      if (row < last_row) visit(Block{rows.offsets + row, row, last_row - row, -1}, scratch);
+      if (row < last_row) visit_rows(row, last_row);
       return finish_streaming();
     }
     const int32_t most = smaller(budget, rows.chunk_length);
@@ -99,7 +107,7 @@ void for_each_block(const Rows& rows, const Launch& launch, Work work, Visit vis
         const int32_t further = smaller(end + step, limit);
         end = rows.offsets[further] <= full ? further : end;
       }
-      visit(Block{rows.offsets + row, row, end - row, -1}, scratch);
+      visit_rows(row, end);
     }
     finish_streaming();
   });

@@ -23,14 +23,6 @@ struct Tile {
     }
   }
 
-  // An integer, since the address may lie outside the features; a prefetch never faults.
-  static LFH_INLINE void prefetch(uintptr_t address) {
-    LFH_UNROLL
-    for (int byte = 0; byte < kBytes; byte += 64) {
-      __builtin_prefetch(reinterpret_cast<const void*>(address + byte));
-    }
-  }
-
   template <Loop Kind>
   static void loop(const TileJob<T>& job, Place place) {
     constexpr bool kSums = Kind != kDot, kDots = Kind == kDot || Kind == kSumAndDot;
@@ -58,8 +50,7 @@ struct Tile {
         if constexpr (kDots) mine[h][v] = load<N>(dots.own + at + offset);
       });
       for (const int64_t end = offsets[r + 1]; j < end; ++j, entry += heads) {
-        if (ahead)
-          prefetch(reinterpret_cast<uintptr_t>(source) + columns[j + ahead] * stride * sizeof(T));
+        if (ahead) prefetch<kBytes>(source, columns[j + ahead] * stride * sizeof(T));
         const T* row = source + columns[j] * stride;
         if (divides) total += load<Heads>(weights.divisors + entry);
         // Two chains for each head, so that a long tile does not wait on one accumulator.
@@ -104,6 +95,8 @@ struct Tile {
     }
   }
 
+  template <Loop Kind>
+  static constexpr auto kLoop = loop < (kIsTuned<T> || Kind > kAnySum) ? Kind : kAnySum > ;
   static constexpr int kHeads = Heads;
 };
 
@@ -111,7 +104,8 @@ struct Tile {
 template <class T, int N, int Vectors, class Visit>
 void with_tile(int64_t heads, int64_t vectors, Visit visit) {
   if constexpr (Vectors > 1) {
-    if (vectors < Vectors) return with_tile<T, N, Vectors - 1>(heads, vectors, visit);
+    if (vectors < Vectors)
+      return with_tile<T, N, smaller(kMostVectors<T>, Vectors - 1)>(heads, vectors, visit);
   }
   if constexpr (4 * Vectors <= kAccumulators && kLanes<Acc<T>> >= 4) {
     if (heads % 4 == 0) return visit(Tile<T, N, 4, Vectors>{});
@@ -137,14 +131,16 @@ Tiles<T>::Tiles(int64_t heads, int64_t width) : heads_(heads), width_(width) {
                             tile_width,
                             Chosen::kHeads,
                             tile_width - N,
-                            {Chosen::template loop<kSum>, Chosen::template loop<kMean>,
-                             Chosen::template loop<kAnySum>, Chosen::template loop<kDot>,
-                             Chosen::template loop<kSumAndDot>}};
+                            {Chosen::template kLoop<kSum>, Chosen::template kLoop<kMean>,
+                             Chosen::template kLoop<kAnySum>, Chosen::template kLoop<kDot>,
+                             Chosen::template kLoop<kSumAndDot>}};
       });
     };
     const int64_t rest = width % (kMost * N);
     if (rest < width) add(0, width - rest, kMost * N);
-    if (rest) add(width - rest, width, rest);
+    const int64_t most = kMostVectors<T> * N, part = rest > most ? most : 0;
+    if (part) add(width - rest, width - rest + part, part);
+    if (rest) add(width - rest + part, width, rest - part);
   });
 }
 

@@ -6,6 +6,13 @@
 
 namespace lfh::LFH_ISA {
 
+// The other dtypes get fewer special loops, which keeps the build short.
+template <class T>
+constexpr bool kIsTuned = std::is_same_v<T, float>;
+// A tile has up to this many vectors, or else as many as the registers hold.
+template <class T>
+constexpr int kMostVectors = kIsTuned<T> ? kAccumulators : 8;
+
 template <class T>
 struct Gathered {
   const T* source;
@@ -15,9 +22,9 @@ struct Gathered {
 
 // How far ahead to prefetch gathered rows.
 LFH_INLINE int32_t entries_ahead(const Rows& rows, int64_t row_bytes) {
-  constexpr int64_t kBytesInFlight = 16 << 10;
+  constexpr int64_t kBytesInFlight = 6 << 10;
   const int32_t ahead =
-      larger<int64_t>(4, smaller<int64_t>(48, kBytesInFlight / larger<int64_t>(row_bytes, 1)));
+      larger<int64_t>(4, smaller<int64_t>(32, kBytesInFlight / larger<int64_t>(row_bytes, 1)));
   // Looking past the last column reads positions, which are as many and lie right behind them.
   return rows.nnz >= ahead ? ahead : 0;
 }
@@ -29,6 +36,16 @@ LFH_INLINE Gathered<T> gather_from(const void* source, const Rows& rows, int64_t
   const int64_t row_bytes = row_width * sizeof(T);
   const bool pays = rows.num_columns * row_bytes > kCacheBytes;
   return {static_cast<const T*>(source), rows.columns, pays ? entries_ahead(rows, row_bytes) : 0};
+}
+
+// An integer, since the address may lie outside the features; a prefetch never faults.
+template <int Bytes, bool Writes = false>
+LFH_INLINE void prefetch(const void* data, int64_t offset) {
+  const uintptr_t address = reinterpret_cast<uintptr_t>(data) + offset;
+  LFH_UNROLL
+  for (int byte = 0; byte < Bytes; byte += 64) {
+    __builtin_prefetch(reinterpret_cast<const void*>(address + byte), Writes);
+  }
 }
 
 template <class T>
@@ -105,7 +122,7 @@ class Tiles {
     Function loops[kLoops];
   };
   int64_t heads_, width_;
-  Span spans_[2];  // full tiles, then what is left of a wide head
+  Span spans_[3];  // full tiles, then what is left of a wide head
   int count_ = 0;
 };
 

@@ -11,10 +11,13 @@ from ..incidence import Incidence
 from . import reference
 from ._checks import checked_members, heads_and_width
 from ._operation import Launcher, Needs, Operation, Tensors, accumulators, differentiate
+from ._plan import rows_for
 from ._propagate import hop
 from ._statistics import deviation, extreme
+from ._torch_op import SHAPES_ONLY
 
 REDUCTIONS = ("mean", "sum", "max", "min", "std")
+_CACHED_WEIGHTS = 1 << 18
 
 
 def aggregate(
@@ -37,9 +40,9 @@ def aggregate(
                 [8.]])
     """
     if reduce == "mean" or reduce == "sum":
-        return weighted_sum(*checked_members(x, weight, inc, reduce == "mean"))
+        return weighted_sum.checking(x, weight, inc, reduce == "mean")
     if reduce == "max" or reduce == "min":
-        return extreme(*checked_members(x, weight, inc, reduce == "min"))
+        return extreme.checking(x, weight, inc, reduce == "min")
     if reduce == "std":
         x, weight, inc = checked_members(x, weight, inc)
         centres = weighted_sum(x.detach(), None if weight is None else weight.detach(), inc, True)
@@ -51,7 +54,9 @@ def sum_forward(
     launch: Launcher, keep: bool, x: Tensor, weight: Tensor | None, inc: Incidence, mean: bool
 ) -> Tensors:
     if weight is None:
-        return hop(launch, x, inc._by_edge, None, None, mean), None
+        return hop(launch, x, rows_for(launch, inc, x), None, None, mean), None
+    if launch is not SHAPES_ONLY and not mean and _suits_a_hop(x, weight):
+        return hop(launch, x, rows_for(launch, inc, x), weight, weighted=True), None
     rows, row = inc._by_edge, tuple(x.shape)[1:]
     heads, width = heads_and_width(row, weight)
     out, scale, staging = empty(x, (rows.num_rows, *row)), None, None
@@ -65,6 +70,13 @@ def sum_forward(
         workspace=accumulators(x, rows.num_chunks * heads * (width + 1)),
     )  # fmt: skip
     return out, scale
+
+
+def _suits_a_hop(x: Tensor, weight: Tensor) -> bool:
+    """Its loops are quicker on short rows, as long as the weights are in the cache."""
+    is_shared = weight.numel() == weight.shape[0]
+    fits = is_shared and weight.shape[0] <= _CACHED_WEIGHTS
+    return x.dtype is torch.float32 and not _native.on_gpu(x) and fits
 
 
 def sum_backward(
@@ -82,7 +94,9 @@ def sum_backward(
     if weight is None:
         if mean:
             scale = inc._cached(dtype := grad.dtype, _reciprocal_sizes, inc, dtype)
-        return hop(launch, grad, inc._by_node, scale), None
+        return hop(launch, grad, rows_for(launch, inc.T, grad), scale), None
+    if not mean and not needs[1]:
+        return sum_forward(launch, False, grad, weight, inc.T, False)
     rows, row = inc._by_node, tuple(grad.shape)[1:]
     heads, width = heads_and_width(row, weight)
     grad_x = empty(grad, (rows.num_rows, *row)) if needs[0] else None

@@ -22,6 +22,7 @@ from ._checks import (
 )
 from ._gather import gather
 from ._operation import Launcher, Needs, Operation, Tensors, accumulators
+from ._plan import Part
 from ._scores import scores
 from ._softmax import softmax
 from ._steps.epilogue import epilogue, seeded_dropout
@@ -51,11 +52,16 @@ def attention(
     Returns:
         [N, H, E]. A node without hyperedges gives zeros.
     """
-    args = _checked(query, key, None if value is key else value, bias, None, inc, scale, dropout)
-    widest = max(key.shape[2], 0 if value is None else value.shape[2])
-    if _native.on_gpu(query) and widest > _native.WIDEST_FUSED_CUDA_HEAD:
-        return _unfused(*args, steps=(scores, softmax, aggregate))
-    return _attention(*args)
+    args = query, key, None if value is key else value, bias, None, inc, scale, dropout
+    if isinstance(query, Tensor) and _native.on_gpu(query) and _is_too_wide(key, value):
+        return _unfused(*_checked(*args), steps=(scores, softmax, aggregate))
+    return _attention.checking(*args)
+
+
+def _is_too_wide(*features: Any) -> bool:
+    """For a GPU's fused kernel. They have not been checked yet."""
+    shapes = [tensor.shape for tensor in features if isinstance(tensor, Tensor)]
+    return any(len(shape) == 3 and shape[2] > _native.WIDEST_FUSED_CUDA_HEAD for shape in shapes)
 
 
 def _checked(
@@ -70,7 +76,7 @@ def _checked(
 ) -> tuple[Any, ...]:
     query, key, _ = checked_query_and_key(query, key, inc)
     by_node, by_edge = rows_of(inc)
-    _, heads, width = query.shape
+    heads = query.shape[1]
     if value is not None:
         check_features("value", value, by_edge, "hyperedge", (3,))
         if value.shape[1] != heads:
@@ -81,7 +87,7 @@ def _checked(
             query, key, value = in_one_dtype(query=query, key=key, value=value)
     if bias is not None:
         bias = checked_scalars("bias", bias, by_node, query)
-    scale = (width or 1) ** -0.5 if scale is None else checked_number("scale", scale)
+    scale = None if scale is None else checked_number("scale", scale)
     dropout = checked_rate("dropout", dropout)
     return query, key, value, bias, checked_seed(seed, dropout, query), inc, scale, dropout
 
@@ -102,9 +108,10 @@ def _forward(
     bias: Tensor | None,
     seed: Tensor | None,
     inc: Incidence,
-    scale: float,
+    scale: float | None,
     dropout: float,
 ) -> Tensors:
+    scale = key.shape[2] ** -0.5 if scale is None else scale
     return _attend(
         launch, keep, key if value is None else value, inc, query=query, key=key,
         key_width=key.shape[2], scale=scale, dropout=dropout, seed=seed, bias=bias,
@@ -116,33 +123,38 @@ def _attend(launch: Launcher, keep: bool, value: Tensor, inc: Incidence, **field
     """The result, then what the backward pass needs. `fields` say how to score."""
     rows, (_, heads, width) = inc._by_node, value.shape
     out = empty(value, (rows.num_rows, heads, width))
-    logits = row_max = row_scale = None
+    state = None
     if keep:
-        row_max = empty(value, (rows.num_rows, heads), _native.accumulator(value.dtype))
-        row_scale = empty(row_max, row_max.shape)
-        logits = None if fields["query"] is None else empty(row_max, (rows.nnz, heads))
+        per_head = 2 * rows.num_rows + (0 if fields["query"] is None else rows.nnz)
+        state = empty(value, (per_head * heads,), _native.accumulator(value.dtype))
+        fields |= _parts_of(state, rows.num_rows * heads, fields["query"])
     launch.attention(
-        value, by_node=rows, heads=heads, value_width=width, value=value, out=out, logits=logits,
-        row_max=row_max, row_scale=row_scale,
+        value, by_node=rows, heads=heads, value_width=width, value=value, out=out,
         workspace=accumulators(value, rows.num_chunks * heads * (width + 2)), **fields,
     )  # fmt: skip
-    return out, logits, row_max, row_scale
+    return out, state
+
+
+def _parts_of(state: Tensor, size: int, query: Tensor | None) -> dict[str, Any]:
+    """Two numbers for each of `size` nodes and heads; then the logits, if there is a query."""
+    logits = None if query is None else Part(state, 2 * size)
+    return {"row_max": state, "row_scale": Part(state, size), "logits": logits}
 
 
 def _gradients(
     launch: Launcher, grad: Tensor, saved: Tensors, inc: Incidence, key_width: int, **fields: Any
 ) -> Tensors:
     """To the query, key and value; then each logit's gradient beside its weight, [nnz, H, 2]."""
-    logits, row_max, row_scale, out, query, key, value = saved[:7]
-    _, heads, width = out.shape
-    pairs = None if query is None else empty(logits, (*logits.shape, 2))
+    state, out, query, key, value = saved[:5]
+    nodes, heads, width = out.shape
+    pairs = None if query is None else empty(state, (inc.nnz, heads, 2))
     grads = [given if given is None else empty(given, given.shape) for given in (query, key, value)]
     chunks = inc._by_node.num_chunks + inc._by_edge.num_chunks
     launch.attention_backward(
         out, by_node=inc._by_node, by_edge=inc._by_edge, heads=heads, key_width=key_width,
         value_width=width, query=query, key=key, value=key if value is None else value, out=out,
-        grad=grad, logits=logits, row_max=row_max, row_scale=row_scale, pairs=pairs,
-        centers=empty(row_max, row_max.shape) if query is None else None,
+        grad=grad, pairs=pairs, **_parts_of(state, nodes * heads, query),
+        centers=empty(state, (nodes, heads)) if query is None else None,
         grad_query=grads[0], grad_key=grads[1], grad_value=grads[2],
         workspace=accumulators(out, chunks * heads * (key_width + width)), **fields,
     )  # fmt: skip
@@ -150,7 +162,8 @@ def _gradients(
 
 
 def _backward(launch: Launcher, grad: Tensor, needs: Needs, *saved: Any) -> Tensors:
-    key, _, bias, seed, inc, scale, dropout = saved[5:]
+    key, _, bias, seed, inc, scale, dropout = saved[3:]
+    scale = key.shape[2] ** -0.5 if scale is None else scale
     *grads, pairs = _gradients(
         launch, grad, saved, inc, key.shape[2], scale=scale, dropout=dropout, seed=seed
     )
@@ -166,7 +179,7 @@ _attention = Operation(
     reference=_unfused,
     forward=_forward,
     backward=_backward,
-    state=3,
+    state=1,
     save=lambda needs, *tensors: tensors,
 )
 
@@ -212,10 +225,11 @@ def additive_attention(
         >>> additive_attention(None, torch.zeros(2, 1), Incidence.from_groups([[0], [0]]), value)
         tensor([[[2.]]])
     """
-    args = _checked_additive(query, key, value, None, inc, negative_slope, dropout)
-    too_wide = _native.on_gpu(value) and value.shape[2] > _native.WIDEST_FUSED_CUDA_HEAD
+    args = query, key, value, None, inc, negative_slope, dropout
+    too_wide = isinstance(value, Tensor) and _native.on_gpu(value) and _is_too_wide(value)
     if not (return_weights or too_wide):
-        return _additive(*args)
+        return _additive.checking(*args)
+    args = _checked_additive(*args)
     weights = _additive_weights(*args)
     out = aggregate(args[2], inc.T, weights, "sum")
     return (out, weights) if return_weights else out
@@ -287,7 +301,7 @@ def _additive_forward(
 
 
 def _additive_backward(launch: Launcher, grad: Tensor, needs: Needs, *saved: Any) -> Tensors:
-    seed, inc, negative_slope, dropout = saved[7:]
+    seed, inc, negative_slope, dropout = saved[5:]
     grads = _gradients(
         launch, grad, saved, inc, 1, scale=1.0, additive=True, negative_slope=negative_slope,
         dropout=dropout, seed=seed,
@@ -301,6 +315,6 @@ _additive = Operation(
     reference=_additive_reference,
     forward=_additive_forward,
     backward=_additive_backward,
-    state=3,
+    state=1,
     save=lambda needs, *tensors: tensors,
 )

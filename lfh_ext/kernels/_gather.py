@@ -29,7 +29,7 @@ def gather(x: Tensor, inc: Incidence) -> Tensor:
         >>> gather(torch.tensor([10.0, 20.0]), Incidence.from_groups([[1, 0], [1]]))
         tensor([20., 10., 20.])
     """
-    return _with_rows_of(x, _gather(*_checked_nodes(x, inc)))
+    return _with_rows_of(x, _gather.checking(x, inc))
 
 
 def reduce(values: Tensor, inc: Incidence, reduce: str = "mean") -> Tensor:
@@ -47,10 +47,10 @@ def reduce(values: Tensor, inc: Incidence, reduce: str = "mean") -> Tensor:
         >>> reduce(torch.tensor([1.0, 2.0, 7.0]), Incidence.from_groups([[1, 0], [1]]))
         tensor([1.5000, 7.0000])
     """
-    matrix, _, mean = _checked_values(values, inc, reduce == "mean")
-    if mean or reduce == "sum":
-        out = _sum(matrix, inc, mean)
-    elif reduce in REDUCTIONS and _needs_reference((matrix,)):
+    if reduce == "mean" or reduce == "sum":
+        return _with_rows_of(values, _sum.checking(values, inc, reduce == "mean"))
+    matrix = _checked_values(values, inc, False)[0]
+    if reduce in REDUCTIONS and _needs_reference((matrix,)):
         out = reference.reduce(matrix, inc, reduce)
     else:
         out = aggregate(matrix, _split_members(inc), None, reduce)

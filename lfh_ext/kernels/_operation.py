@@ -1,17 +1,18 @@
 """Turns one description of a kernel into a function that works under every tool of torch."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from itertools import takewhile
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, is_grad_enabled
 from torch.compiler import is_dynamo_compiling, is_exporting
 
 from .. import _native
-from .._allocator import PLAIN_TENSORS, empty
+from .._allocator import empty
+from .._native import PLAIN_TENSORS
 from .._torch_private import (
     bare_function,
-    current_gpu,
     dispatch_modes,
     function_modes,
     has_own_dispatch,
@@ -23,6 +24,7 @@ from .._torch_private import (
     is_recorded,
 )
 from ..incidence import Incidence
+from ._plan import Plan, record
 from ._torch_op import TorchOp, count_tensors
 
 Launcher = Any
@@ -35,6 +37,23 @@ Needs = Sequence[bool]
 
 use_reference = False
 """Sends every call to the reference. The tests set it."""
+calls_before_a_plan = 8
+"""Recording a plan costs about as much as it saves in this many calls."""
+_MOST_PLANS = 256
+
+_signature = _native.extension.signature
+
+
+class _Plans(NamedTuple):
+    """Those of one operation, for one signature of its arguments."""
+
+    forward: Plan
+    """Gives the result, and then what the backward pass keeps."""
+    needs: Needs
+    size: int
+    """Of what is kept, as `_size` counts it."""
+    backward: dict[bytes, Plan | None]
+    """By the signature of the gradient and of what was kept."""
 
 
 class Operation:
@@ -44,6 +63,9 @@ class Operation:
     strings. Eager calls launch the kernel directly; `torch.compile` and dispatch modes see it as
     `torch.ops.lfh_ext.<name>`. The reference serves all else: export, tracing, `torch.func`,
     forward mode, second derivatives, other devices, and tensors that are empty or have no memory.
+
+    Once it has been called several times with the same shapes and settings, its passes are
+    replayed from plans. So they, and `check`, must depend on nothing but their arguments.
 
     Args:
         check: `(*args) -> args`; raises on whatever the native code could not take.
@@ -72,10 +94,12 @@ class Operation:
         save: Callable[..., Tensors] = lambda needs, out, *tensors: (None, *tensors),
         reference_backward: Callable[..., Tensors] | None = None,
     ) -> None:
-        self._reference, self._forward = reference, forward
+        self._check, self._reference, self._forward, self._save = check, reference, forward, save
         self._count = count = count_tensors(forward)
+        self._takes_incidence = Incidence in forward.__annotations__.values()
+        self._cache: dict[Any, Any] = {}
         nothing = (None,) * (state + 1 + count)
-        no_gradients = (None,) * (forward.__code__.co_argcount - 2 - count)
+        no_gradients = (None,) * (forward.__code__.co_argcount - 1 - count)
 
         def through_reference(grad: Tensor, needs: Needs, *rest: Any) -> Tensors:
             if reference_backward is not None:
@@ -83,22 +107,39 @@ class Operation:
             return differentiate(reference, grad, needs, *rest[state + 1 :])
 
         def forward_pass(ctx: Any, *args: Any) -> Tensor:
-            results = forward(_native.extension, True, *args)
-            saved = results[1:] + save(ctx.needs_input_grad, results[0], *args[:count])
-            size = 0
-            for tensor in saved:
-                if tensor is not None:
-                    size += tensor.nbytes + 1
+            """The last argument is the call's plans, or None."""
+            if plans := args[-1]:
+                results, size = plans.forward(*args), plans.size
+            else:
+                results = self._kept(_native.extension, ctx.needs_input_grad, args[:-1])
+                size = _size(results[1:])
             if size:
-                ctx.save_for_backward(*saved)
-            ctx.rest = args[count:], size
+                ctx.save_for_backward(*results[1:])
+            ctx.rest = args[count:-1], size, plans
             return results[0]
 
         def backward_pass(ctx: Any, grad: Tensor) -> Tensors:
-            needs, (others, size) = ctx.needs_input_grad, ctx.rest
-            saved = _restored(ctx.saved_tensors, size) if size else nothing
-            if is_grad_enabled() or _route((grad,)) is None:
-                grad = _materialized(grad)
+            others, size, plans = ctx.rest
+            given = (grad, *(ctx.saved_tensors if size else nothing))
+            key = (
+                None
+                if is_grad_enabled() or _is_diverted()
+                else _signature(given, len(given), 0, False)
+            )
+            if plans and (plan := plans.backward.get(key)):
+                return plan(*given)
+            needs, saved = plans.needs if plans else ctx.needs_input_grad, given[1:]
+            if _size(saved) != size:
+                raise RuntimeError(
+                    "a tensor changed its size or dtype between the forward and backward passes"
+                )
+
+            def gradients(launch: Launcher, grad: Tensor, *saved: Any) -> Tensors:
+                return backward(launch, grad, needs, *saved, *others) + no_gradients
+
+            if key is None:
+                # Hooks may hand saved tensors back with other strides.
+                grad, saved = _materialized(grad), tuple(map(_materialized, saved))
                 if (
                     is_grad_enabled()
                     or is_recorded()
@@ -106,18 +147,78 @@ class Operation:
                     or not _holds_values(grad)
                 ):
                     return through_reference(grad, needs, *saved, *others) + no_gradients
-            return backward(_native.extension, grad, needs, *saved, *others) + no_gradients
+            elif plans and key not in plans.backward:
+                plan = plans.backward[key] = record(gradients, given)
+                if plan:
+                    return plan(*given)
+            return gradients(_native.extension, grad, *saved)
 
         self._apply = bare_function(f"lfh_ext_{name}", forward_pass, backward_pass)
         self._op = TorchOp(name, check, forward, backward, state, save, self._unlaunchable)
 
     def __call__(self, *args: Any) -> Tensor:
-        tracked = None if is_dynamo_compiling() else _route(args[: self._count])
-        if tracked is None:
-            return self._indirectly(args)
-        if tracked and is_grad_enabled():
-            return self._apply(*args)
+        return self._call(args, True)
+
+    def checking(self, *args: Any) -> Tensor:
+        """As `self(*check(*args))`. A plan shows that such arguments pass, and saves the check."""
+        return self._call(args, False)
+
+    def _call(self, args: tuple[Any, ...], is_checked: bool) -> Tensor:
+        key: Any = None
+        known: Any = None
+        plans = None
+        if not (is_dynamo_compiling() or _is_diverted()):
+            count, cache = self._count, self._cache
+            key = _signature(args, count, count + self._takes_incidence, is_grad_enabled())
+            if self._takes_incidence:
+                inc = args[count]
+                cache = inc._caches[0] if isinstance(inc, Incidence) and inc._caches else {}
+            known = cache.get(self)
+            if known is None:
+                known = cache[self] = {}
+            plans = known.get(key, 0)
+        if type(plans) is not _Plans:
+            if not is_checked:
+                return self._call(self._check(*args), True)
+            if key is None:
+                return self._indirectly(args)
+            plans = self._counted(known, key, args)
+        if key[0]:
+            return self._apply(*args, plans)
+        if plans:
+            return plans.forward(*args)[0]
         return self._forward(_native.extension, False, *args)[0]
+
+    def _counted(self, known: dict[bytes, Any], key: bytes, args: Tensors) -> _Plans | None:
+        """Counts a call in `known`, or puts its plans there; None marks one that has none."""
+        if len(known) >= _MOST_PLANS:
+            known.clear()
+        calls = known.get(key, 0)
+        if type(calls) is not int:
+            return calls
+        if calls < calls_before_a_plan:
+            known[key] = calls + 1
+            return None
+        tensors, others, tracked = args[: self._count], args[self._count :], key[0]
+        needs = [tensor is not None and tensor.requires_grad for tensor in tensors]
+        size = 0
+
+        def results(launch: Launcher, *given: Any) -> Tensors:
+            nonlocal size
+            if not tracked:
+                return self._forward(launch, False, *given, *others)[:1]
+            kept = self._kept(launch, needs, (*given, *others))
+            size = _size(kept[1:])
+            return kept
+
+        plan = record(results, tensors)
+        plans = known[key] = plan and _Plans(plan, needs, size, {})
+        return plans
+
+    def _kept(self, launch: Launcher, needs: Needs, args: Tensors) -> Tensors:
+        """The result, and then what the backward pass is given."""
+        results = self._forward(launch, True, *args)
+        return results + self._save(needs, results[0], *args[: self._count])
 
     def _indirectly(self, args: tuple[Any, ...]) -> Tensor:
         tensors = [tensor for tensor in args[: self._count] if tensor is not None]
@@ -131,7 +232,9 @@ class Operation:
             return self._op(args, keep)
         args = (*map(_materialized, args[: self._count]), *args[self._count :])
         with _native.current_device(tensors[0]):
-            return self._apply(*args) if keep else self._forward(_native.extension, False, *args)[0]
+            if keep:
+                return self._apply(*args, None)
+            return self._forward(_native.extension, False, *args)[0]
 
     def _unlaunchable(self, grad: Tensor, needs: Needs, kept: bool, *args: Any) -> Tensors | None:
         """The op's gradients where its native backward pass cannot give them."""
@@ -144,7 +247,7 @@ def differentiate(
     function: Callable[..., Tensor], grad: Tensor, needs: Needs, *args: Any
 ) -> Tensors:
     """The gradients of `function(*args)`, themselves differentiable; one for each tensor."""
-    count = sum(arg is None or isinstance(arg, Tensor) for arg in args)
+    count = len([*takewhile(lambda arg: arg is None or isinstance(arg, Tensor), args)])
     again = is_grad_enabled()
     with torch.enable_grad():
         # Views, so that one tensor given twice, or made from another, gets each gradient once.
@@ -160,52 +263,25 @@ def accumulators(like: Tensor, count: int) -> Tensor | None:
     return empty(like, (count,), _native.accumulator(like.dtype)) if count else None
 
 
-def _route(tensors: Tensors) -> bool | None:
-    """Whether any of the tensors needs a gradient; None unless a kernel can take them as they are.
-
-    Every call passes here, so it calls as few Python functions as it can.
-    """
-    if dispatch_modes() or in_func_transform() or in_jit_trace() or in_forward_mode():
-        return None
-    if use_reference or (function_modes() and is_recorded()):
-        return None
-    tracked = False
-    try:
-        for t in tensors:
-            if t is None:
-                continue
-            # An empty tensor has no address.
-            if (
-                type(t) not in PLAIN_TENSORS
-                or not t.data_ptr()
-                or t.is_neg()
-                or not t.is_contiguous()
-            ):
-                return None
-            if not (t.is_cpu or (_native.on_gpu(t) and t.get_device() == current_gpu())):
-                return None
-            tracked = tracked or t.requires_grad
-    except RuntimeError:  # It has no storage.
-        return None
-    return tracked
+def _is_diverted() -> bool:
+    """Whether some tool of torch has to see the call. Every call asks, so it is kept quick."""
+    return bool(
+        dispatch_modes()
+        or in_func_transform()
+        or in_jit_trace()
+        or in_forward_mode()
+        or use_reference
+        or (function_modes() and is_recorded())
+    )
 
 
-def _restored(saved: Tensors, size: int) -> list[Tensor | None]:
-    """Hooks may hand saved tensors back with other strides, and `.data` may have been replaced.
-
-    `size` is their bytes when they were saved, plus their count.
-    """
-    tensors = []
-    for tensor in saved:
+def _size(tensors: Tensors) -> int:
+    """Their bytes, plus their count. It tells whether a saved tensor's `.data` was replaced."""
+    size = 0
+    for tensor in tensors:
         if tensor is not None:
-            size -= tensor.nbytes + 1
-            tensor = tensor.contiguous()
-        tensors.append(tensor)
-    if size:
-        raise RuntimeError(
-            "a tensor changed its size or dtype between the forward and backward passes"
-        )
-    return tensors
+            size += tensor.nbytes + 1
+    return size
 
 
 def _has_memory(tensor: Tensor) -> bool:

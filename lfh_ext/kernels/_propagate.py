@@ -14,6 +14,8 @@ from ..incidence import Incidence
 from . import reference
 from ._checks import check_features, check_tensor, checked_number, in_one_dtype, rows_of
 from ._operation import Launcher, Needs, Operation, Tensors, accumulators, differentiate
+from ._plan import rows_for
+from ._torch_op import SHAPES_ONLY
 from .reference._segments import widened
 
 _USES_IN_A_SLAB = 8
@@ -52,8 +54,7 @@ def propagate(
         >>> propagate(torch.tensor([[0.0], [2.0], [6.0]]), inc, **means).flatten()
         tensor([1.0000, 2.5000, 4.0000])
     """
-    scales = (source_scale, edge_scale, target_scale)
-    return _propagate(*_checked(x, add, bias, *scales, inc, add_scale))
+    return _propagate.checking(x, add, bias, source_scale, edge_scale, target_scale, inc, add_scale)
 
 
 def _checked(x: Tensor, add: Tensor | None, bias: Tensor | None, *rest: Any) -> tuple[Any, ...]:
@@ -101,14 +102,15 @@ def hop(
     add: Tensor | None = None,
     add_scale: float | None = None,
     bias: Tensor | None = None,
+    weighted: bool = False,
 ) -> Tensor:
-    """`Hop` of csrc/common/hop.h, on x [columns, D] or [columns, H, D]."""
+    """`Hop` or `WeightedHop` of csrc/common/hop.h, on x [columns, D] or [columns, H, D]."""
     shape = x.shape
     if len(shape) == 2:
         out = empty(x, (rows.num_rows, width := shape[1]))
     else:
         out, width = empty(x, (rows.num_rows, shape[1], shape[2])), shape[1] * shape[2]
-    launch.hop(
+    (launch.weighted_hop if weighted else launch.hop)(
         x, rows=rows, width=width, source=x, source_scale=source_scale, row_scale=row_scale,
         mean=mean, add=add, add_scale=add_scale, bias=bias, out=out,
         workspace=accumulators(x, rows.num_chunks * width) if rows.num_chunks else None,
@@ -128,10 +130,11 @@ def _two_hops(
     bias: Tensor | None = None,
 ) -> Tensor:
     rows = inc._by_edge
-    slabs = 0 if launch is not _native.extension else _slabs(rows, x)
+    slabs = 0 if launch is SHAPES_ONLY else _slabs(rows, x)
     if not slabs:
-        edges = hop(launch, x, rows, source_scale, edge_scale)
-        return hop(launch, edges, inc._by_node, None, target_scale, False, add, add_scale, bias)
+        edges = hop(launch, x, rows_for(launch, inc, x), source_scale, edge_scale)
+        rows = rows_for(launch, inc.T, edges)
+        return hop(launch, edges, rows, None, target_scale, False, add, add_scale, bias)
     nodes, width = x.shape
     out, padded = empty(x, (nodes, width)), width + -width % 16
     launch.round_trip(

@@ -20,7 +20,7 @@ def scores(query: Tensor, key: Tensor, inc: Incidence) -> Tensor:
     Returns:
         [nnz, H].
     """
-    return _scores(*checked_query_and_key(query, key, inc))
+    return _scores.checking(query, key, inc)
 
 
 def _forward(launch: Launcher, keep: bool, query: Tensor, key: Tensor, inc: Incidence) -> Tensors:

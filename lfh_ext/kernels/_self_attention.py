@@ -36,7 +36,7 @@ def self_attention(
         >>> self_attention(zeros, zeros, value, inc).flatten()
         tensor([2., 2., 7.])
     """
-    return _self_attention(*_checked(query, key, value, inc, scale))
+    return _self_attention.checking(query, key, value, inc, scale)
 
 
 def _checked(
@@ -63,15 +63,15 @@ def _checked(
         )
     if not query.dtype == key.dtype == value.dtype:
         query, key, value = in_one_dtype(query=query, key=key, value=value)
-    scale = (query.shape[2] or 1) ** -0.5 if scale is None else checked_number("scale", scale)
-    return query, key, value, inc, scale
+    return query, key, value, inc, None if scale is None else checked_number("scale", scale)
 
 
 def _inputs(
-    query: Tensor, key: Tensor, value: Tensor, inc: Incidence, scale: float
+    query: Tensor, key: Tensor, value: Tensor, inc: Incidence, scale: float | None
 ) -> dict[str, Any]:
     """The fields of SelfAttentionInputs."""
     _, heads, width = query.shape
+    scale = width**-0.5 if scale is None else scale
     return {
         "by_edge": inc._by_edge, "by_node": inc._by_node, "heads": heads, "key_width": width,
         "value_width": value.shape[2], "query": query, "key": key, "value": value, "scale": scale,
@@ -85,7 +85,7 @@ def _forward(
     key: Tensor,
     value: Tensor,
     inc: Incidence,
-    scale: float,
+    scale: float | None,
 ) -> Tensors:
     out, statistics = empty(value, value.shape), None
     if keep:

@@ -21,7 +21,7 @@ def softmax(logits: Tensor, inc: Incidence) -> Tensor:
     Returns:
         The weights, shaped as `logits`. A node whose logits are all -inf gets zeros.
     """
-    return _softmax(*_checked(logits, inc))
+    return _softmax.checking(logits, inc)
 
 
 def _checked(logits: Tensor, inc: Incidence) -> tuple[Any, ...]:

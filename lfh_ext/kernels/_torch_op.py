@@ -15,6 +15,7 @@ from ..incidence import Incidence
 _library = torch.library.Library("lfh_ext", "DEF")
 _TENSORS: dict[Any, str] = {Tensor: "Tensor", Tensor | None: "Tensor?"}
 _SETTINGS: dict[Any, str] = {int: "SymInt", float: "float", bool: "bool", str: "str"}
+_SETTINGS[float | None] = "float?"
 _INCIDENCE = "Tensor {0}_by_node, SymInt[] {0}_nodes, Tensor {0}_by_edge, SymInt[] {0}_edges"
 
 
@@ -25,7 +26,7 @@ class _ShapesOnly:
         return lambda like, **fields: None
 
 
-_SHAPES_ONLY = _ShapesOnly()
+SHAPES_ONLY = _ShapesOnly()
 
 
 class _Form(NamedTuple):
@@ -127,7 +128,7 @@ class TorchOp:
 
     def _arguments(self, launch: Any, flat: Sequence[Any]) -> Sequence[Any]:
         """Anybody can call an op, so before a launch its arguments are checked again."""
-        if launch is _SHAPES_ONLY:
+        if launch is SHAPES_ONLY:
             return self._unflattened(flat)
         args = self._check(*self._unflattened(flat, Incidence._verified))
         if any(tensor is not None and not tensor.numel() for tensor in args[: self._count]):
@@ -144,7 +145,7 @@ class TorchOp:
         tensors = args[: self._count]
         needs = [need and given is not None for need, given in zip(needs, tensors, strict=True)]
         read = self._save(needs, out, *tensors)
-        if launch is not _SHAPES_ONLY:
+        if launch is not SHAPES_ONLY:
             device = next(tensor.device for tensor in tensors if tensor is not None)
             result, *expected = self._result_forms(*map(_form, args))
             expected += [self._save(needs, result, *tensors)[0], result]
@@ -159,7 +160,7 @@ class TorchOp:
     def _forms_of_results(self, *forms: Any) -> list[Any]:
         """The shapes and dtypes that the forward pass gives for arguments of these forms."""
         args = [form.on_meta() if isinstance(form, _Form | _Orders) else form for form in forms]
-        return list(map(_form, self._forward(_SHAPES_ONLY, True, *args)))
+        return list(map(_form, self._forward(SHAPES_ONLY, True, *args)))
 
     def _remember(self, ctx: Any, inputs: tuple[Any, ...], output: tuple[Any, ...]) -> None:
         out, *state, _ = output
@@ -202,5 +203,5 @@ def _define(schema: str, compute: Callable[..., Any]) -> Any:
     for key in ("CPU", "CUDA"):
         _library.impl(name, native, key)
     op = getattr(torch.ops.lfh_ext, name).default
-    torch.library.register_fake(op, partial(compute, _SHAPES_ONLY), lib=_library)
+    torch.library.register_fake(op, partial(compute, SHAPES_ONLY), lib=_library)
     return op

@@ -21,9 +21,8 @@ AS_CUDA = [*COMPILER, *SANITIZE, "-x", "c++", "-include", str(HEADER)]
 
 def build_module(folder):
     defines = ["-DLFH_WITH_CUDA", '-DLFH_CUDA_BUILD="emulated"']
-    units = extension.units_of("cuda/*.cu", AS_CUDA) + extension.host_units(
-        MODULE, COMPILER, defines
-    )
+    host = extension.host_units(MODULE, [*COMPILER, "-O0", "-g0"], defines)
+    units = extension.units_of("cuda/*.cu", AS_CUDA) + host
     target = folder / (MODULE + sysconfig.get_config_var("EXT_SUFFIX"))
     extension.link(ninja_build.build(units, folder), SANITIZE, target)
     return target
@@ -40,7 +39,7 @@ def environment(order):
     # ASan must load first, and needs libstdc++ beside it to see exceptions.
     return os.environ | {
         "LD_PRELOAD": f"{runtime_library('libasan.so')} {runtime_library('libstdc++.so')}",
-        "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=0",
+        "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=0:malloc_context_size=0",
         "LFH_EMULATOR_ORDER": order,
         "OMP_NUM_THREADS": "1",
     }

@@ -1,6 +1,7 @@
 """Runs each case on every back end: each instruction set, the reference, and CUDA."""
 
 import importlib.util
+import os
 from functools import cache
 
 import pytest
@@ -56,6 +57,9 @@ def backend(request, monkeypatch):
         monkeypatch.setattr(_native, "on_gpu", lambda tensor: True)
     else:
         extension.use_instruction_set(name)
+    # Most back ends record a plan at once; the others launch from Python.
+    if name != "avx2" and os.environ.get("LFH_EMULATOR_ORDER") != "forward":
+        monkeypatch.setattr(_operation, "calls_before_a_plan", 0)
     # This mode fills fresh tensors with NaN, so an element that no kernel wrote shows.
     torch._C._set_deterministic_algorithms(True, warn_only=True)
     yield name

@@ -72,11 +72,9 @@ def pair_aggregate(
         >>> pair_aggregate(a, b, Incidence.from_groups([[0, 1]]))
         tensor([[1.5000]])
     """
-    return _pair_aggregate(
-        *_checked(
-            a, b, scale, bias, norm_weight, norm_bias, None, inc, activation, layer_norm, reduce,
-            dropout, negative_slope,
-        )
+    return _pair_aggregate.checking(
+        a, b, scale, bias, norm_weight, norm_bias, None, inc, activation, layer_norm, reduce,
+        dropout, negative_slope,
     )  # fmt: skip
 
 

@@ -37,7 +37,6 @@ def attention(
     dropout: float = 0.0,
 ) -> Tensor:
     """Eqs. 11-14."""
-    scale = (query.shape[2] or 1) ** -0.5 if scale is None else scale
     return attend((scores, softmax, aggregate), query, key, inc, value, scale, bias, dropout)
 
 
@@ -47,7 +46,7 @@ def attend(
     key: Tensor,
     inc: Incidence,
     value: Tensor | None,
-    scale: float,
+    scale: float | None,
     bias: Tensor | None,
     dropout: float,
     seed: Tensor | None = None,
@@ -57,6 +56,7 @@ def attend(
     With a `seed`, it drops the weights that the native kernel drops with that seed.
     """
     score, normalize, gather = steps
+    scale = (query.shape[2] or 1) ** -0.5 if scale is None else scale
     logits = score(widened(query), widened(key), inc) * scale
     if bias is not None:
         logits = logits + (bias if bias.dim() == 2 else bias[:, None])
