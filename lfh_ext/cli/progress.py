@@ -157,8 +157,10 @@ def shown(schedule: "Schedule", plan: list[str], quiet: bool) -> Iterator["Progr
         return Text(str(status), no_wrap=True, overflow="ellipsis")
 
     if console.is_terminal:
-        settings = {"transient": True, "redirect_stdout": sys.stdout.isatty()}
-        with Live(console=console, get_renderable=line, refresh_per_second=4, **settings):
+        shares_terminal = sys.stdout.isatty()
+        with Live(
+            console=console, get_renderable=line, transient=True, redirect_stdout=shares_terminal
+        ):
             yield progress
     else:
         with _repeated(log):

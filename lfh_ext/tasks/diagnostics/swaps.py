@@ -59,11 +59,11 @@ def swap_columns(
     before = measure(unchanged := trained.logits_of(copies))
 
     def swap(block: Block) -> Swap:
-        if block[0].relation is None:
+        if relations := [column.relation for column in block if column.relation is not None]:
+            altered = copies.with_links(relations, donors)
+        else:
             span = range(block[0].features.start, block[-1].features.stop)
             altered = copies.with_features(span, donors)
-        else:
-            altered = copies.with_links([column.relation for column in block], donors)
         logits = trained.logits_of(altered)
         return Swap(block, logits, measure(logits) - before)
 

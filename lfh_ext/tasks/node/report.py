@@ -56,7 +56,7 @@ def _true_names(graph: Graph, nodes: Tensor) -> list[str]:
     assert graph.labels is not None
     numbers = (row.nonzero()[:, 0] if row.dim() else row[None] for row in graph.labels[nodes])
     name = graph.class_names.__getitem__ if graph.class_names else str
-    return [";".join(map(name, some.tolist())) for some in numbers]  # type: ignore[arg-type]
+    return [";".join(map(name, some.tolist())) for some in numbers]
 
 
 def _confusion(labels: Tensor, chosen: Tensor, names: list[str]) -> dict[str, Any]:
