@@ -14,7 +14,7 @@ from lfh_ext.models import Architecture
 from lfh_ext.tasks.base import task_named
 from lfh_ext.tasks.diagnostics.copies import are_copies
 from lfh_ext.tasks.diagnostics.swaps import num_swaps
-from lfh_ext.training import Schedule, train, train_links
+from lfh_ext.training import LFHRegressor, Schedule, train, train_links
 from lfh_ext.training.importances import column_effects, column_importances
 from lfh_ext.training.report.findings import Findings
 
@@ -90,6 +90,23 @@ def test_a_new_rows_columns_by_name_in_the_labels_unit(of_planted):
         assert set(found.index[:2]) == {"shop", "note"} and (found["effect"][:2] > 0.1).all()
 
 
+def test_an_estimator_measures_importances_when_asked_and_then_saves_them(tmp_path):
+    model = LFHRegressor(
+        **ROLES, architecture=Architecture(stages=[]), schedule=Schedule(epochs=5, prior=1.0)
+    )
+    model.fit(planted(300)).save(tmp_path / "before")
+    assert not {"importances", "baseline"} & model.metrics_.keys()
+    with pytest.raises(ValueError, match="holds no validation labels"):
+        LFHRegressor.load(tmp_path / "before").importances()
+    found = model.importances()
+    model.save(tmp_path / "after")
+    loaded = LFHRegressor.load(tmp_path / "after")
+    assert loaded.importances().equals(found)
+    assert {*loaded.explain_columns("r5")["column"]} == {*found["column"]} > PLANTED
+    with pytest.raises(ValueError, match="had no labels"):
+        loaded.explain_columns("s3")
+
+
 def test_a_wide_table_is_searched_in_blocks():
     x = pd.DataFrame(np.random.default_rng(0).normal(size=(900, 170))).add_prefix("x")
     run, dataset = fitted(x.assign(label=x["x17"] - x["x101"]), 30, [])
@@ -147,6 +164,13 @@ def test_the_baseline_sees_weights_and_what_is_linked_to(source):
     )
     metrics = reported(graph).metrics
     assert metrics["baseline"]["test"]["r2"] > 0.8 and metrics["simplest"]["test"]["r2"] <= 0
+
+
+def test_a_sampled_baseline_keeps_a_rare_class(monkeypatch):
+    monkeypatch.setattr("lfh_ext.tasks.diagnostics.baseline.MOST_EXAMPLES", 30)
+    table = planted().assign(y=lambda t: np.where(t["size"] > 1.9, "rare", "common"))
+    baseline = reported(table[["y", "size", "split"]], label="y").metrics["baseline"]
+    assert baseline["examples"] == 30 and baseline["test"]["average_precision"] > 0.95
 
 
 def test_on_noise_it_claims_no_skill():

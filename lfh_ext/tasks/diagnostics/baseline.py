@@ -16,7 +16,7 @@ from ..node.predictor import NodePredictor
 from .columns import link_matrices
 
 MOST_EXAMPLES, _ROWS_AT_ONCE = 50_000, 2**14
-_INVERSE_PENALTIES, _STEPS = (0.03, 0.15, 0.75, 4.0, 20.0), 30
+_INVERSE_PENALTIES = (0.03, 0.15, 0.75, 4.0, 20.0)
 _MOST_PRODUCTS, _MOST_WEIGHTS = 2 * 10**8, 10**6
 """Products are those of one step: filled features times outputs."""
 _NUMBER_SCALE, _KNOTS, _MOST_RANKED = 0.5, 1000, 256
@@ -37,58 +37,57 @@ class LinearBaseline:
     """
 
     def __init__(self, trained: NodePredictor) -> None:
-        nodes, targets, num_outputs = (
-            trained.train_nodes,
-            trained.train_labels,
-            trained.model.num_classes,
-        )
-        self._graph, self._num_outputs = trained.graph, num_outputs
-        self._shares = class_shares(targets, num_outputs)
+        self._graph, self._num_outputs = trained.graph, trained.model.num_classes
         self._blocks = {t: _blocks(trained, t) for t in trained.model.encoder.focus}
-        tried = sampled(nodes, 200)
-        cost = (self._rows(tried).nnz // len(tried) + 20) * max(num_outputs, 16)
+        tried = sampled(trained.train_nodes, 200)
+        cost = (self._rows(tried).nnz // len(tried) + 20) * max(self._num_outputs, 16)
         self.most_examples = min(MOST_EXAMPLES, max(1000, _MOST_PRODUCTS // cost))
-        rows = self._rows(sampled(nodes, self.most_examples))
+        places, self._weights = _examples(
+            trained.train_labels, self._num_outputs, self.most_examples
+        )
+        rows = self._rows(trained.train_nodes[places])
         uses = np.bincount(rows.indices, minlength=rows.shape[1])
-        width = max(1, min(int((uses > 0).sum()), _MOST_WEIGHTS // num_outputs))
+        filled = int((uses > 0).sum())
+        width = max(1, min(filled, _MOST_WEIGHTS // self._num_outputs))
         self._kept = np.sort(np.argsort(-uses, kind="stable")[:width])
-        self._train, self._targets = rows[:, self._kept], sampled(targets, self.most_examples)
-        self.facts: dict[str, Any] = {
-            "examples": len(self._targets),
+        self._train, self._targets = rows[:, self._kept], trained.train_labels[places]
+        self.facts = {
+            "examples": len(places),
             "features": width,
-            "features_left_out": max(int((uses > 0).sum()) - width, 0),
+            "features_left_out": max(filled - width, 0),
         }
 
     def fits(self) -> Iterator[tuple[float, Outputs]]:
         """For each inverse penalty C, logits that mean what the trained model's do."""
-        return self._ridge() if Family.of(self._targets) is Family.NUMBERS else self._logistic()
-
-    def _logistic(self) -> Iterator[tuple[float, Outputs]]:
-        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.linear_model import LogisticRegression, Ridge
         from sklearn.neural_network import MLPClassifier
 
-        labels, weights = self._targets, balancing_weights(self._targets, self._shares)
-        # With no hidden layer this is logistic regression, which also fits several labels at once.
-        model = MLPClassifier((), solver="lbfgs", max_iter=_STEPS, warm_start=True, random_state=0)
-        for inverse_penalty in _INVERSE_PENALTIES:
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                model.set_params(alpha=1 / inverse_penalty).fit(
-                    self._train, labels.squeeze(-1).numpy(), weights.numpy()
-                )
-            table = np.vstack([*model.coefs_, *model.intercepts_])
-            if labels.dim() == 1:  # Two classes share one column, and a sample may lack a class.
+        family, targets = Family.of(self._targets), self._targets.squeeze(-1).numpy()
+        model = {
+            Family.NUMBERS: Ridge(solver="lsqr", max_iter=200, tol=1e-5),
+            Family.CLASSES: LogisticRegression(
+                solver="newton-cg", max_iter=10, tol=2e-4, warm_start=True
+            ),
+            # With no hidden layer this is logistic regression, on all the labels at once.
+            Family.SEVERAL: MLPClassifier(
+                (), solver="lbfgs", max_iter=30, warm_start=True, random_state=0
+            ),
+        }[family]
+        for inverse in _INVERSE_PENALTIES:
+            model.set_params(
+                **{"C": inverse} if family is Family.CLASSES else {"alpha": 1 / inverse}
+            )
+            with warnings.catch_warnings(action="ignore"):  # Its steps are limited on purpose.
+                model.fit(self._train, targets, self._weights.numpy())
+            if family is Family.SEVERAL:
+                table = np.vstack([*model.coefs_, *model.intercepts_])
+            else:
+                table = np.vstack([np.atleast_2d(model.coef_).T, model.intercept_])
+            if family is Family.CLASSES:  # Two classes share a column, and training may lack one.
                 fitted, table = table, np.zeros((len(table), self._num_outputs))
                 table[-1] = -30
                 table[:, model.classes_] = fitted * ([-0.5, 0.5] if len(model.classes_) == 2 else 1)
-            yield inverse_penalty, self._linear(table)
-
-    def _ridge(self) -> Iterator[tuple[float, Outputs]]:
-        from sklearn.linear_model import Ridge
-
-        for inverse_penalty in _INVERSE_PENALTIES:
-            model = Ridge(1 / inverse_penalty, solver="lsqr", max_iter=5 * _STEPS, tol=1e-5)
-            model.fit(self._train.astype(float), self._targets.double().numpy())
-            yield inverse_penalty, self._linear(np.append(model.coef_, model.intercept_)[:, None])
+            yield inverse, self._linear(table)
 
     def _linear(self, table: np.ndarray) -> Outputs:
         """The table's last row is the bias."""
@@ -108,6 +107,21 @@ class LinearBaseline:
             parts.append(hstack([block(own) for block in blocks], "csr", np.float32))
         rows = parts[0] if len(parts) == 1 else block_diag(parts, "csr")
         return rows[types.argsort(stable=True).argsort().numpy()]
+
+
+def _examples(labels: Tensor, num_outputs: int, most: int) -> tuple[Tensor, Tensor]:
+    """The places of at most `most` labels, and their weights. Classes take turns, so that a rare
+    one keeps all its examples; each class then weighs what it does for the model."""
+    if Family.of(labels) is not Family.CLASSES:
+        return (places := sampled(torch.arange(len(labels)), most)), torch.ones(len(places))
+    shuffled = torch.randperm(len(labels), generator=torch.Generator().manual_seed(0))
+    by_class, sizes = shuffled[labels[shuffled].argsort(stable=True)], labels.bincount()
+    turns = torch.arange(len(labels)) - (sizes.cumsum(0) - sizes)[labels[by_class]]
+    places = by_class[turns.argsort(stable=True)[:most]].sort().values
+    kept = labels[places]
+    weights = balancing_weights(kept, class_shares(labels, num_outputs))
+    weights *= sizes[kept] / kept.bincount()[kept]
+    return places, weights / weights.mean()
 
 
 def _blocks(trained: NodePredictor, node_type: int) -> list[Callable[[np.ndarray], csr_array]]:
