@@ -12,7 +12,7 @@ from ...tasks.link.splits import LinkSplit
 MARGIN = 1.96
 """Standard errors to each side of a score, which hold its true value 95 times in 100."""
 PART_NAMES = {"train": "training", "val": "validation", "test": "test"}
-_FEW_ROWS, _MOST_DECIMALS = 100, 9
+_FEWEST_FOR_MARGINS, _FEW_ROWS, _MOST_DECIMALS = 20, 100, 9
 
 
 class Score(NamedTuple):
@@ -50,7 +50,7 @@ def amount(value: float, sign: str = "", scale: float | None = None) -> str:
     """A number in the label's unit, to the third digit of `scale`, which by default is its own."""
     decimals = 2 - math.floor(math.log10(abs(scale or value) or 1))
     if abs(decimals) > _MOST_DECIMALS:
-        return f"{value:{sign}.4g}"
+        return f"{round(value, decimals) + 0:{sign}.12g}"
     return f"{round(value, max(decimals, 0)) + 0:{sign},.{max(decimals, 0)}f}"
 
 
@@ -104,9 +104,17 @@ class Findings:
         )
 
     @property
+    def count(self) -> int:
+        """Of that part. Nodes without a label are not scored."""
+        held_out = self.run.held_out
+        return len(held_out[self.part][0]) if held_out else self.metrics[self.task.unit][self.part]
+
+    @property
     def tested(self) -> str:
         """Such as "998 test rows"."""
-        return f"{self.metrics[self.task.unit][self.part]:,} {PART_NAMES[self.part]} {self.noun}"
+        return (
+            f"{self.count:,} {PART_NAMES[self.part]} {self.noun[: -1 if self.count == 1 else None]}"
+        )
 
     @property
     def scores(self) -> dict[str, float]:
@@ -114,7 +122,11 @@ class Findings:
 
     @property
     def margins(self) -> dict[str, float]:
-        return {key: MARGIN * e for key, e in self.metrics.get("standard_errors", {}).items()}
+        """Empty for a handful of rows, which resampling would make look certain."""
+        errors = (
+            self.metrics.get("standard_errors", {}) if self.count >= _FEWEST_FOR_MARGINS else {}
+        )
+        return {key: MARGIN * error for key, error in errors.items()}
 
     @property
     def baselines(self) -> list[dict[str, Any]]:
@@ -132,7 +144,9 @@ class Findings:
     def clear_importances(self) -> list[dict[str, Any]]:
         """Those that are more than luck."""
         found = self.metrics.get("importances", [])
-        return [one for one in found if one["importance"] > MARGIN * one["standard_error"]]
+        return [
+            one for one in found if one["importance"] > max(MARGIN * one["standard_error"], 5e-4)
+        ]
 
     @property
     def has_lost(self) -> bool:
@@ -164,15 +178,17 @@ class Findings:
             f"LFH {outcome} {rival['name']}: {score_named(key).name} of {ours} against {theirs}, "
             f"on {self.tested}"
         ]
-        if lead:
+        if not self.margins:
+            lines.append(f"So few {self.noun} cannot tell a lead from luck")
+        elif lead:
             lines.append(
                 f"The {gap}, {self.figure(key, abs(lead))} ± {self.figure(key, luck)}, "
                 + ("could be luck" if is_luck else "is more than luck")
             )
-        shared = [one for one in self.scores if one in rival[self.part]]
-        behind = [score_named(one).name for one in shared if self._lead(rival, one) < 0]
-        if behind and lead >= 0:
-            lines.append(f"It is behind on {listed(behind)}")
+        for other in rivals if lead >= 0 else ():
+            shared = (one for one in self.scores if one in other[self.part])
+            if behind := [score_named(one).name for one in shared if self._lead(other, one) < 0]:
+                lines.append(f"It is behind {other['name']} on {listed(behind)}")
         return lines + self._cautions()
 
     def copies(self) -> list[str]:
@@ -219,20 +235,23 @@ class Findings:
 
     def _cautions(self) -> list[str]:
         lines, simplest = [], self.baselines[-1]
-        key = next((k for k in _SKILL if k in self.scores and k in simplest[self.part]), None)
-        if key and self._lead(simplest, key) <= self._margin(simplest, key):
+        key = next((k for k in _SKILL if k in self.scores and k in simplest[self.part]), "")
+        if key in self.margins and self._lead(simplest, key) <= self._margin(simplest, key):
             name = score_named(key).name
             lines.append(f"By {name} it shows no clear skill beyond {simplest['name']}")
         if self.part == "val":
             lines.append(
                 "Nothing was left to test on, and validation flatters: it chose the settings"
             )
-        if self.metrics[self.task.unit][self.part] < _FEW_ROWS:
+        if self.margins and self.count < _FEW_ROWS:
             lines.append(f"With so few {self.noun}, even the margins are rough")
         return lines
 
     def _lead(self, baseline: dict[str, Any], key: str) -> float:
-        return score_named(key).direction * (self.scores[key] - baseline[self.part][key])
+        """0 where it is too small to show."""
+        lead = score_named(key).direction * (self.scores[key] - baseline[self.part][key])
+        return 0.0 if self.figure(key, abs(lead)) == self.figure(key, 0.0) else lead
 
     def _margin(self, baseline: dict[str, Any], key: str) -> float:
-        return MARGIN * baseline.get("lead_errors", {}).get(key, float("inf"))
+        errors = baseline.get("lead_errors", {}) if self.margins else {}
+        return MARGIN * errors.get(key, math.inf)
