@@ -35,7 +35,7 @@ def explain(
 ) -> None:
     """Show what decided one answer: the columns, the stages, and the rows that moved it most."""
     from ..tasks.node.predictor import NodePredictor
-    from ..training import Regressor, load
+    from ..training import Linker, Regressor, load
     from ..training.report.findings import amount
 
     trained, given = load(run, device), None
@@ -51,6 +51,8 @@ def explain(
     if is_predicted:
         answer, *rest = _answer_lines(trained, node, number)
         lines = [f"{lines[0]}: {answer}", *rest]
+    elif isinstance(trained, Linker):
+        lines += _link_lines(trained, node)
     hyperedges: dict[int, list[Row]] = {}
     for row in _rows(columns):
         hyperedges.setdefault(row["hyperedge"], []).append(row)
@@ -71,7 +73,6 @@ def _rows(columns: dict[str, Any]) -> list[Row]:
 
 def _answer_lines(trained: Any, node: int, number: Number) -> Iterator[str]:
     from ..tasks.node.explanation import Explanation
-    from .summary import aligned
 
     [answer], explanation = _rows(trained.predict([node])._asdict()), Explanation(trained, node)
     figure = "confidence" if "confidence" in answer else "prediction"
@@ -81,15 +82,31 @@ def _answer_lines(trained: Any, node: int, number: Number) -> Iterator[str]:
         ends = (number(answer[key]) for key in ("prediction", "lower", "upper"))
         yield "{}, and nine times in ten from {} to {}".format(*ends)
     yield f"What each column adds to the {figure}, against other rows' values in its place:"
-    rows = _rows(explanation.by_column())
-    cells = [[number(row["effect"], "+"), row["column"], row["value"]] for row in rows]
-    yield from (f"  {line}" for line in aligned(cells[:_MOST_COLUMNS]))
-    if rest := rows[_MOST_COLUMNS:]:
-        yield f"  and {len(rest)} more, none over {number(abs(rest[0]['effect']))}"
+    yield from _column_lines(explanation.by_column(), number)
     yield f"The {figure}, step by step:"
     yield from (
         f"  {number(value)}  after {title}" for title, value in explanation.by_stage().items()
     )
+
+
+def _link_lines(trained: Any, node: int) -> Iterator[str]:
+    from ..training.importances import column_effects
+
+    rows = sorted(_rows(trained.answers([node])), key=lambda row: -row["score"])
+    yield "Its likeliest new links:" if rows else "There is no new link to suggest."
+    yield from ("  {score:.3f}  {target_type} {target}".format(**row) for row in rows)
+    if len((effects := column_effects(trained, node))["column"]):
+        yield "What each input adds to the first one's score, against the same input shuffled:"
+        yield from _column_lines(effects, _probability)
+
+
+def _column_lines(effects: dict[str, Any], number: Number) -> Iterator[str]:
+    from .summary import aligned
+
+    cells = [[number(row["effect"], "+"), row["column"], row["value"]] for row in _rows(effects)]
+    yield from (f"  {line}" for line in aligned(cells[:_MOST_COLUMNS]))
+    if len(rest := effects["effect"][_MOST_COLUMNS:]):
+        yield f"  and {len(rest)} more, none over {number(abs(rest[0]))}"
 
 
 def _hyperedge_lines(rows: list[Row], top: int, number: Number) -> Iterator[str]:

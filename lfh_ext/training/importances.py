@@ -10,6 +10,7 @@ from .._io.tables import Columns
 from ..data import Dataset, read_graph
 from ..tasks.base import Run
 from ..tasks.diagnostics.importances import permutation_importances
+from ..tasks.diagnostics.link_importances import input_effects
 from ..tasks.link import report as link_report
 from ..tasks.link.linker import Linker
 from ..tasks.node.classifier import Classifier
@@ -53,16 +54,17 @@ def column_effects(trained: Trained, node: int) -> Columns:
     """Swap each of one node's columns for training rows' values, and measure how its answer moves.
 
     Args:
-        trained: a `Classifier` or a `Regressor`, perhaps `including` new rows.
+        trained: a `Classifier`, `Regressor` or `Linker`, perhaps `including` new rows.
         node: its number, as `trained.node` gives it.
 
     Returns:
         Each `column`, the node's `value` in it, and its `effect`, the largest first: what it adds
-        to the confidence in the answer, or to the predicted number.
+        to the confidence in the answer, or to the predicted number. For links, it is
+        what shuffling each input takes from the score of the node's likeliest new link.
     """
+    if isinstance(trained, Linker):
+        return input_effects(trained, node)
     if not isinstance(trained, NodePredictor):
-        raise ValueError(
-            "only a class or a number can be explained by columns; this model has none"
-        )
+        raise ValueError(f"the task {trained.task_name!r} cannot be explained by columns")
     trained.predict(torch.tensor([node]))  # It names a node that has no answer.
     return Explanation(trained, node).by_column()

@@ -131,9 +131,13 @@ def test_links_gain_from_features_that_tell_and_not_from_weights_that_do_not():
     relation = ("user", "buys", "item")
     weights = {relation: torch.rand(450, generator=random)}
     graph = Graph.from_types(nodes, {relation: torch.stack([users, items])}, edge_weight=weights)
-    found = column_importances(train_links(graph, None, Schedule(epochs=1, prior=1.0)), graph)
+    found = column_importances(
+        run := train_links(graph, None, Schedule(epochs=1, prior=1.0)), graph
+    )
     assert [one["column"] for one in found] == ["user: own features", "the links' weights"]
     assert found[0]["importance"] > 0.2 > abs(found[1]["importance"])
+    effects = pd.DataFrame(column_effects(run.trained, 0)).set_index("column")["effect"]
+    assert effects["user: own features"] > 3 * abs(effects["the links' weights"])
 
 
 def test_the_baseline_sees_links_and_a_loss_to_it_comes_first():

@@ -11,13 +11,13 @@ from ..._indices import sampled
 from ...data import Dataset
 from ..base import Run
 from ..node.fitting import with_known_classes
-from .baseline import LinearBaseline
+from .baseline import LinearBaseline, Outputs
 from .copies import are_copies
 from .importances import permutation_importances
 from .scoring import Answers, Bootstrap, Scores, Scoring, differences
 
 WORST_SHOWN = 10
-_DAY = 86_400_000
+_ROWS_TO_CHOOSE_BY, _DAY = 5000, 86_400_000
 
 
 class Assessment:
@@ -74,21 +74,22 @@ class Assessment:
     def _linear(self) -> tuple[dict[str, Any], dict[str, Answers]]:
         """Facts of the fit that validation likes best, and its answers for each part."""
         trained, baseline = self._scoring.trained, LinearBaseline(self._scoring.trained)
-        val, targets = (
-            sampled(p["val"], baseline.most_examples) for p in (self._parts, self._targets)
-        )
-        labels, options = trained.labels_of(self.graph, val), []
-        others = sampled(self._parts.get("test", val), baseline.most_examples)
+
+        def calibrated(outputs: Outputs, most: int, others: Tensor) -> tuple[Scoring, float]:
+            val, targets = (sampled(by["val"], most) for by in (self._parts, self._targets))
+            logits, labels = outputs(val), trained.labels_of(self.graph, val)
+            own = replace(self._scoring, trained=trained.calibrated(logits, labels, others))
+            return own, float(own.losses(targets, own.answers(logits)).mean())
+
+        options: list[tuple[float, float, Outputs]] = []
         for inverse_penalty, outputs in baseline.fits():
-            logits = outputs(val)
-            own = replace(
-                self._scoring, trained=trained.calibrated(logits, labels, outputs(others))
-            )
-            loss = float(own.losses(targets, own.answers(logits)).mean())
-            options.append((loss, inverse_penalty, own, outputs))
+            loss = calibrated(outputs, _ROWS_TO_CHOOSE_BY, self.logits[:0])[1]
+            options.append((loss, inverse_penalty, outputs))
             if len(options) > 2 and loss > options[-2][0]:
                 break
-        _, inverse_penalty, own, outputs = min(options, key=lambda option: option[0])
+        _, inverse_penalty, outputs = min(options, key=lambda option: option[0])
+        others = outputs(sampled(self.nodes, _ROWS_TO_CHOOSE_BY))
+        own = calibrated(outputs, baseline.most_examples, others)[0]
         answers = {name: own.answers(outputs(nodes)) for name, nodes in self._parts.items()}
         return {"C": inverse_penalty} | baseline.facts, answers
 

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array, diags_array
 
+from ..._io.tables import Columns
 from ...graph.blocks import as_features, as_matrix
 from ..link.evaluation import ranked
 from ..link.linker import Linker
@@ -17,10 +18,12 @@ from ..link.links import TypePair
 from ..link.splits import LinkSplit
 from .columns import input_columns
 
-_MOST_SOURCES, _MOST_SHUFFLES, _MOST_COLUMNS = 500, 8, 4
+MOST_EDGES = 500_000
+"""Each shuffle takes a pass over the graph, so a larger one has none."""
+_MOST_SOURCES, _MOST_SHUFFLES, _MOST_COLUMNS, _MOST_DRAWS, _EDGES_FOR_DRAWS = 500, 8, 4, 5, 100_000
 
-Shuffle = tuple[str, Callable[[], Linker], TypePair | None]
-"""An input's name, what makes a model in which it is shuffled, and the relation that it is."""
+Shuffle = tuple[str, Callable[[int], Linker], TypePair | None]
+"""An input's name, what makes a model with it shuffled from a seed, and the relation that it is."""
 
 
 def input_importances(
@@ -29,7 +32,7 @@ def input_importances(
     """The fall in the validation recall of the `tested` relations when each input is shuffled."""
     visible, hidden = trained.on(split.visible), split.val_links
     models = [model for model in visible.relations if model.types in tested]
-    shuffles = (one for one in _shuffles(visible, split) if [one[2]] != [*tested])
+    shuffles = (one for one in _shuffles(visible, split.relations) if [one[2]] != [*tested])
     unchanged = [visible.scorer(model) for model in models]
 
     def recalls(linker: Linker, shuffled: TypePair | None = None) -> Iterator[np.ndarray]:
@@ -46,7 +49,7 @@ def input_importances(
     before: list[np.ndarray] = []
     for name, make, relation in islice(shuffles, _MOST_SHUFFLES):
         before = before or list(recalls(visible))
-        falls = np.concatenate(before) - np.concatenate(list(recalls(make(), relation)))
+        falls = np.concatenate(before) - np.concatenate(list(recalls(make(0), relation)))
         if len(falls):
             error = float(falls.std() / len(falls) ** 0.5)
             found.append(
@@ -55,7 +58,28 @@ def input_importances(
     return sorted(found, key=lambda one: -one["importance"])
 
 
-def _shuffles(linker: Linker, split: LinkSplit) -> Iterator[Shuffle]:
+def input_effects(linker: Linker, node: int) -> Columns:
+    """For the node's likeliest new link: what its score loses when each input is shuffled."""
+    found, edges, effects = linker.answers([node]), linker.graph.edge_index.shape[1], {}
+    if len(found["score"]) and edges <= MOST_EDGES:
+        best = found["score"].argmax()
+        pair = torch.tensor(
+            [[node, linker.node(found["target"][best], found["target_type"][best])]]
+        )
+        draws = range(min(max(_EDGES_FOR_DRAWS // max(edges, 1), 1), _MOST_DRAWS))
+        shuffles = _shuffles(linker, [model.types for model in linker.relations])
+        for name, make, _ in islice(shuffles, _MOST_SHUFFLES):
+            shuffled = np.mean([float(make(seed).score(pair)) for seed in draws])
+            effects[name] = float(found["score"][best]) - shuffled
+    names = sorted(effects, key=lambda name: -abs(effects[name]))
+    return {
+        "column": np.array(names, object),
+        "value": np.full(len(names), "", object),
+        "effect": np.array([effects[name] for name in names]),
+    }
+
+
+def _shuffles(linker: Linker, relations: Sequence[TypePair]) -> Iterator[Shuffle]:
     names = list(linker.graph.node_counts)
     for name in ("time", "weight"):
         if getattr(linker.values, name) is not None:
@@ -69,35 +93,35 @@ def _shuffles(linker: Linker, split: LinkSplit) -> Iterator[Shuffle]:
         for name, span in columns.items():
             make = partial(_with_shuffled_features, linker, node_type, span)
             yield f"{type_name}: {name}", make, None
-    for types in split.relations:
+    for types in relations:
         name = f"links from {names[types[0]]} to {names[types[1]]}"
         yield name, partial(_with_shuffled_links, linker, types), types
 
 
-def _permutation(count: int, first: int = 0, end: int | None = None) -> torch.Tensor:
+def _permutation(count: int, seed: int, first: int = 0, end: int | None = None) -> torch.Tensor:
     """Of `count` places, in which only those from `first` to `end` move."""
     order = np.arange(count)
-    np.random.default_rng(0).shuffle(order[first:end])
+    np.random.default_rng(seed).shuffle(order[first:end])
     return torch.from_numpy(order)
 
 
-def _with_shuffled_values(linker: Linker, name: str) -> Linker:
+def _with_shuffled_values(linker: Linker, name: str, seed: int) -> Linker:
     values = getattr(linker.values, name)
-    shuffled = linker.values._replace(**{name: values[_permutation(len(values))]})
+    shuffled = linker.values._replace(**{name: values[_permutation(len(values), seed)]})
     return replace(linker, values=shuffled)
 
 
-def _with_shuffled_features(linker: Linker, node_type: int, span: range) -> Linker:
+def _with_shuffled_features(linker: Linker, node_type: int, span: range, seed: int) -> Linker:
     graph, rows = linker.graph, csr_array(as_matrix(linker.graph.features))
-    order = _permutation(graph.num_nodes, *graph.starts[node_type : node_type + 2]).numpy()
+    order = _permutation(graph.num_nodes, seed, *graph.starts[node_type : node_type + 2]).numpy()
     moves = np.isin(np.arange(rows.shape[1]), span).astype(rows.dtype)
     mixed = rows @ diags_array(1 - moves) + rows[order] @ diags_array(moves)
     return linker.on(replace(graph, features=as_features(mixed)))
 
 
-def _with_shuffled_links(linker: Linker, types: TypePair) -> Linker:
+def _with_shuffled_links(linker: Linker, types: TypePair, seed: int) -> Linker:
     """Each source gets another source's links of this relation."""
     graph, ends = linker.graph, linker.graph.edge_index.long()
-    order = _permutation(graph.num_nodes, *graph.starts[types[0] : types[0] + 2])
+    order = _permutation(graph.num_nodes, seed, *graph.starts[types[0] : types[0] + 2])
     is_own = (torch.tensor(sorted(types)) == graph.node_type[ends].sort(0).values.T).all(1)
     return linker.on(replace(graph, edge_index=order[ends].where(is_own, ends)))

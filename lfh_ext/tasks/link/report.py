@@ -9,7 +9,7 @@ import numpy as np
 from torch import Tensor
 
 from ..base import Run
-from ..diagnostics.link_importances import input_importances
+from ..diagnostics.link_importances import MOST_EDGES, input_importances
 from ..diagnostics.scoring import Bootstrap, Scores, differences, ranking_quality
 from .evaluation import CUT, POPULARITY, RANKING_SCORES, ranked, tested_sources
 from .linker import Linker
@@ -20,7 +20,7 @@ from .selection import Choice
 from .splits import LinkSplit
 
 _RULE = "the best single rule"
-_SOURCES_TO_CHOOSE_BY, _BANDS, _MOST_EDGES_SHUFFLED = 300, 4, 500_000
+_SOURCES_TO_CHOOSE_BY, _BANDS = 300, 4
 
 
 class _RuleScorer(Scorer):
@@ -117,11 +117,10 @@ def sections(run: Run[Linker]) -> dict[str, Any]:
 
 
 def deferred_importances(run: Run[Linker]) -> Callable[[], list[dict[str, Any]]]:
-    """What measures the importance of the model's inputs. A large graph has none, since each would
-    take a pass over it."""
+    """What measures the importance of the model's inputs."""
     relations = zip(run.trained.relations, run.metrics["relations"], strict=True)
     tested = [model.types for model, entry in relations if not entry["no_recall"]]
-    if not tested or run.split.visible.edge_index.shape[1] > _MOST_EDGES_SHUFFLED:
+    if not tested or run.split.visible.edge_index.shape[1] > MOST_EDGES:
         return list
     return partial(input_importances, run.trained, run.split, tested)
 
