@@ -114,7 +114,11 @@ def train(
         datasets.append(dataset)
         if folder is not None:
             name = task or ("node" if dataset.graph.values is None else "regression")
-            notify(task_choice(name, dataset))
+            classes = () if task else dataset.graph.class_names or ()
+            are_counts = len(classes) > 2 and all(one.lstrip("-").isdigit() for one in classes)
+            notify(
+                task_choice(name, dataset) + "; --task regression predicts a number" * are_counts
+            )
 
     with shown(schedule, phases(runs, refit, task == "link"), quiet=folder is None) as progress:
         run = run_task(

@@ -134,12 +134,17 @@ def test_links(lfh, browser, fitted):
     mean = np.average(bands["own"], weights=bands["sources"])
     assert mean == pytest.approx(tested["test"]["recall_at_10"])
     assert body(page, ".by-links")[0][2] == f"{bands['own'][0]:.3f}"
+    best = pd.read_csv("run/links.csv").query("source == 'p7'").nlargest(1, "score").iloc[0]
+    lines = lfh("explain", "run", "p7")[1].out.splitlines()
+    assert lines[2] == "  {score:.3f}  {target_type} {target}".format(**best)
+    assert any(line.endswith("paper: title") for line in lines)
 
 
 def test_many_classes_some_only_in_the_test_part_and_no_features(lfh, browser):
     table = papers()[["paper", "authors"]].assign(split=["train"] * 120 + ["test"] * 30)
     table.assign(label=np.r_[np.arange(145) % 30, [99] * 5]).to_csv("t.csv", index=False)
-    assert lfh("train", "t.csv", "--link", "authors", "--epochs", "1", "--out", "run")[0] == 0
+    code, output = lfh("train", "t.csv", "--link", "authors", "--epochs", "1", "--out", "run")
+    assert code == 0 and "31 classes; --task regression predicts a number" in output.err
     page = opened(browser, "run")[0]
     rows = body(page, "#confusion")
     assert (len(rows), rows[-1][0]) == (21, "(others)")
