@@ -12,6 +12,7 @@ from ..graph.relations import Relations
 from ..incidence import Incidence
 from ..sampling import sample_members
 
+_ROWS_AT_ONCE = 2**12
 _CPU_MULTIPLIES_BFLOAT16 = torch.backends.mkldnn.is_available() and bool(
     torch.cpu.get_capabilities().get("avx512_bf16")
 )
@@ -54,6 +55,15 @@ def times(features: Features, matrix: Tensor) -> Tensor:
     if features.dtype == torch.bfloat16 and features.is_cpu and _CPU_MULTIPLIES_BFLOAT16:
         return (features @ matrix.bfloat16()).to(matrix.dtype)
     return _allocator.empty(features, features.shape, matrix.dtype).copy_(features) @ matrix
+
+
+def times_row_by_row(features: Features, matrix: Tensor) -> Tensor:
+    """As `times`, but a row's result has the same bits among any other rows. In float32, a dense
+    product's rounding depends on their number, and could move a row across a split or a rank."""
+    if not isinstance(features, Tensor):
+        return times(features, matrix)
+    wide = matrix.double()
+    return torch.cat([(rows.double() @ wide).float() for rows in features.split(_ROWS_AT_ONCE)])
 
 
 def dense_columns(features: Features, columns: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from ..graph.relations import Relations
 from ..incidence import Incidence
 from .batches import NodeBatch, old_or_new, with_own_loops
 from .frozen import FrozenGraph
-from .inputs import Features, Inputs
+from .inputs import Features, Inputs, times_row_by_row
 from .path_means import PathMeans
 from .paths import end_of
 
@@ -87,7 +87,7 @@ class NewNodes:
                 # A rare node of training's has next to no projection, and a new one has none.
                 own = block.projection[originals] * (originals >= 0)[:, None] - block.mean
             else:
-                own = block.ends(features[end], None)
+                own = times_row_by_row(features[end], block.projection).sub_(block.mean)
             ends = partial(block.ends, frozen.features(end), frozen.known[end])
             return block.finished(self.means.along(block.path, (node_type, number), ends, own))
 

@@ -118,7 +118,8 @@ class CarriedLabels(Stage):
             return PointSearch(points, self._layer.candidates, "euclidean")
 
         def solve(masters: Query, pool: Pool) -> Hyperedges:
-            x = self._layer.placed(self._placed(masters))
+            # In float64, whose rounding does not depend on how many masters there are.
+            x = self._layer.placed(self._placed(masters).double()).float()
             return self._layer.among(pool.nearest(masters, x), x, pool.search.points)
 
         pool = partial(query.kept, self, "pool", lambda: Pool.of(self.pool, query, search))

@@ -236,7 +236,7 @@ def _quartiles(numbers: Tensor) -> Tensor:
 
 
 def _projected(query: Query, projection: Tensor) -> Tensor:
-    return times(query.features, projection[:-1]) + projection[-1]
+    return query.times(query.features, projection[:-1]) + projection[-1]
 
 
 def _projections(features: Features, centres: Tensor, indicators: Tensor) -> Iterator[Tensor]:

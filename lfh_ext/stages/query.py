@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..encoding import Encoder, Inputs
 from ..encoding.frozen import FrozenGraph
-from ..encoding.inputs import Features
+from ..encoding.inputs import Features, times, times_row_by_row
 from ..encoding.new_nodes import NewNodes
 from ..encoding.scaling import Matrix
 from ..graph import Graph
@@ -142,7 +142,13 @@ class Query:
     def projected(self, projection: Tensor) -> Tensor:
         """[n, r]: the meta-path features under [P + 1, r], whose last row is an offset."""
         chunks = (replace(self, rows=rows).paths for rows in self.rows.split(_ROWS_AT_ONCE))
-        return torch.cat([projection[-1].addmm(paths, projection[:-1]) for paths in chunks])
+        return torch.cat(
+            [self.times(paths, projection[:-1]).add_(projection[-1]) for paths in chunks]
+        )
+
+    def times(self, rows: Features, matrix: Tensor) -> Tensor:
+        """`rows @ matrix`. For a new node it has the same bits whichever others are asked."""
+        return (times if self.new is None else times_row_by_row)(rows, matrix)
 
     def kept(self, stage: object, name: str, compute: Callable[[], Value]) -> Value:
         """`compute()`, which depends on a stage and the graph alone. The stage keeps the latest."""

@@ -131,6 +131,17 @@ def test_every_stage_has_a_say(name):
         assert opinion.std(0).min() > 0
 
 
+def test_what_trees_and_searches_read_of_a_row_has_the_same_bits_in_any_batch():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(OLD + NEW, 40))).add_prefix("x")
+    data = read_graph(frame.assign(label=PAPERS.area)[:OLD])
+    trained, found = train(data, Architecture("fusion"), BRIEF).trained, []
+    projection = torch.randn(sum(trained.model.encoder.block_widths(0)) + 1, 48)
+    for rows in (frame[OLD : OLD + 1], frame[OLD:]):
+        new, nodes = trained.including(rows)
+        found.append(next(new.by_type(nodes))[1].projected(projection)[0])
+    assert torch.equal(*found)
+
+
 def test_an_index_gives_one_row_what_it_gives_many(monkeypatch, tmp_path):
     run_of("classes").trained.save(tmp_path)
     monkeypatch.setattr(nearest, "PAIRS_FOR_A_POINT", 0)

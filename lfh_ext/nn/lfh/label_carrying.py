@@ -76,4 +76,6 @@ class LabelCarrying(nn.Module):
     def placed(self, x: Tensor) -> Tensor:
         """Rows whose distances are those of the learned metric."""
         x = x * (2 * self.log_scales).exp()
-        return x if self.mixing is None else x.addmm(x, self.mixing, alpha=2 / x.shape[1] ** 0.5)
+        if self.mixing is None:
+            return x
+        return x.addmm(x, self.mixing.to(x.dtype), alpha=2 / x.shape[1] ** 0.5)
