@@ -28,6 +28,7 @@ _USUAL_TRIALS, _LOG_EVERY, _TRUSTED_FROM = 4, 10.0, 0.1
 
 
 def phases(runs: int, refit: bool, of_links: bool) -> list[str]:
+    """Those of one command, in order. Trials may be skipped."""
     fit = ["encoding", "trials", "training", "ranking" if of_links else "stages"]
     return ["reading", *fit, *["refit"] * refit, *fit * (runs - 1), "report"]
 
@@ -47,20 +48,18 @@ class Status:
         on_change: Callable[[], None] = lambda: None,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._plan, runs = plan, plan.count("encoding")
-        self._schedule, self._runs, self._on_change, self._clock = schedule, runs, on_change, clock
+        self._schedule, self._plan, self._on_change, self._clock = schedule, plan, on_change, clock
         self._start = self._phase_start = self._last_news = clock()
         self._place, self._done, self._detail = 0, 0.0, ""
         self._trials, self._best = 0, (0.0, 0)
         self._paces: list[float] = []  # Of each past phase, its seconds over its share.
 
     def on_phase(self, name: str) -> None:
-        if name != "training":  # Its first epoch tells whether trials come first.
-            self._enter(
-                self._plan[self._plan.index("training") + 1] if name == "prediction" else name
-            )
-            if self._phase != "stages":  # Each stage announces itself.
-                self._on_change()
+        if name == "prediction":
+            name = "ranking" if "ranking" in self._plan else "stages"
+        # Training's first epoch tells whether trials come first, and each stage announces itself.
+        if name != "training" and self._enter(name) and name != "stages":
+            self._on_change()
 
     def on_trial_epoch(self, epoch: "Epoch") -> None:
         self._enter("trials")
@@ -70,14 +69,12 @@ class Status:
 
     def on_epoch(self, epoch: "Epoch") -> None:
         if self._phase == "refit":
-            self._update(
-                0.5 * epoch.number / max(epoch.number, self._best[1]), f"epoch {epoch.number}"
-            )
+            count = max(epoch.number, self._best[1])
+            # The stages take the other half.
+            self._update(epoch.number / count / 2, f"epoch {epoch.number}/{count}")
             return
-        is_new = self._enter("training")
-        detail = (
-            f"epoch {epoch.number}/{self._schedule.epochs}, validation loss {epoch.val_loss:.3f}"
-        )
+        is_new, most = self._enter("training"), self._schedule.epochs
+        detail = f"epoch {epoch.number}/{most}, validation loss {epoch.val_loss:.3f}"
         self._update(self._share_of_epochs(epoch), detail, is_new)
 
     def on_stage(self, title: str, number: int, count: int) -> None:
@@ -97,11 +94,10 @@ class Status:
         return whole - spent + later * median_low([*paces[1:], whole / share])
 
     def __str__(self) -> str:
-        run = self._plan[: self._place + 1].count("encoding")
-        text = f"run {run}/{self._runs}, " * (
-            self._runs > 1 and self._phase != "report" and run > 0
-        )
-        text += self._phase + (f": {self._detail}" if self._detail else "")
+        run, runs = (plan.count("encoding") for plan in (self._plan[: self._place + 1], self._plan))
+        text = self._phase + (f": {self._detail}" if self._detail else "")
+        if runs > 1 and self._phase not in ("reading", "report"):
+            text = f"run {run}/{runs}, {text}"
         left = "" if (seconds := self.seconds_left()) is None else f", about {_span(seconds)} left"
         return f"{text} ({_span(self._clock() - self._start)} gone{left})"
 
@@ -141,7 +137,7 @@ def shown(schedule: "Schedule", plan: list[str], quiet: bool) -> Iterator["Progr
 
     from ..training import Progress
 
-    console = Console(stderr=True)
+    console = Console(stderr=True, soft_wrap=True)
     if quiet:
         yield Progress()
         return

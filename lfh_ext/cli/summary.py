@@ -31,8 +31,6 @@ def _scores(findings: Findings) -> Iterator[str]:
         yield "There is no fair test"
         return
     others = {one["name"]: one[part] for one in findings.baselines}
-    if part == "test":
-        others["LFH in validation"] = findings.metrics["val"] or {}
     rows = [[PART_NAMES[part], "LFH" + " (95% margin)" * bool(margins), *others]]
     for key, value in findings.scores.items():
         own = figure(key, value, 4) + (
@@ -41,6 +39,9 @@ def _scores(findings: Findings) -> Iterator[str]:
         rest = (figure(key, scores[key], 4) if key in scores else "-" for scores in others.values())
         rows.append([score_named(key).name, own, *rest])
     yield from aligned(rows)
+    if part == "test" and (val := findings.metrics["val"]):
+        first = (f"{score_named(key).name} {figure(key, val[key], 4)}" for key in list(val)[:2])
+        yield f"In validation: {', '.join(first)}"
 
 
 def _runs(findings: Findings) -> Iterator[str]:

@@ -116,9 +116,8 @@ def train(
             name = task or ("node" if dataset.graph.values is None else "regression")
             classes = () if task else dataset.graph.class_names or ()
             are_counts = len(classes) > 2 and all(one.lstrip("-").isdigit() for one in classes)
-            notify(
-                task_choice(name, dataset) + "; --task regression predicts a number" * are_counts
-            )
+            advice = "; --task regression predicts a number" if are_counts else ""
+            notify(task_choice(name, dataset) + advice)
 
     with shown(schedule, phases(runs, refit, task == "link"), quiet=folder is None) as progress:
         run = run_task(

@@ -70,7 +70,7 @@ def test_predictions_cover_the_labelled_type_and_match_the_scores(lfh, arrays, m
     assert re.match(r"LFH (beat|lost to|is level with) ", output.out)
     for name, key in (("macro-F1", "macro_f1"), ("AUC", "auc"), ("log loss", "log_loss")):
         shown = (f"{one['test'][key]:.4f}" for one in (found, found["baseline"], found["simplest"]))
-        assert re.search(r"\n{} +{} ± \S+ +{} +{} ".format(name, *shown), output.out)
+        assert re.search(r"\n{} +{} ± \S+ +{} +{}\n".format(name, *shown), output.out)
     assert (found["hypergraph"] is None) == (model == "fusion")
 
 

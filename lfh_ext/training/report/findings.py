@@ -97,11 +97,8 @@ class Findings:
 
     @property
     def noun(self) -> str:
-        return (
-            "rows"
-            if self.task.unit == "nodes" and self.dataset.rows is not None
-            else self.task.unit
-        )
+        are_rows = self.task.unit == "nodes" and self.dataset.rows is not None
+        return "rows" if are_rows else self.task.unit
 
     @property
     def count(self) -> int:
@@ -112,21 +109,24 @@ class Findings:
     @property
     def tested(self) -> str:
         """Such as "998 test rows"."""
-        return (
-            f"{self.count:,} {PART_NAMES[self.part]} {self.noun[: -1 if self.count == 1 else None]}"
-        )
+        noun = self.noun.removesuffix("s") if self.count == 1 else self.noun
+        return f"{self.count:,} {PART_NAMES[self.part]} {noun}"
 
     @property
     def scores(self) -> dict[str, float]:
         return self.metrics[self.part] or {}
 
     @property
+    def headline(self) -> str:
+        """The first score, by which models are compared."""
+        return next(iter(self.scores), "")
+
+    @property
     def margins(self) -> dict[str, float]:
         """Empty for a handful of rows, which resampling would make look certain."""
-        errors = (
-            self.metrics.get("standard_errors", {}) if self.count >= _FEWEST_FOR_MARGINS else {}
-        )
-        return {key: MARGIN * error for key, error in errors.items()}
+        if self.count < _FEWEST_FOR_MARGINS:
+            return {}
+        return {key: MARGIN * e for key, e in self.metrics.get("standard_errors", {}).items()}
 
     @property
     def baselines(self) -> list[dict[str, Any]]:
@@ -138,19 +138,18 @@ class Findings:
         """What an importance measures."""
         if "log_loss" in self.scores:
             return "rise in log loss"
-        return f"fall in {score_named(next(iter(self.scores), 'recall_at_10')).name}"
+        return f"fall in {score_named(self.headline or 'recall_at_10').name}"
 
     @property
     def clear_importances(self) -> list[dict[str, Any]]:
         """Those that are more than luck."""
         found = self.metrics.get("importances", [])
-        return [
-            one for one in found if one["importance"] > max(MARGIN * one["standard_error"], 5e-4)
-        ]
+        shown = (one for one in found if round(one["importance"], 3))
+        return [one for one in shown if one["importance"] > MARGIN * one["standard_error"]]
 
     @property
     def has_lost(self) -> bool:
-        key = next(iter(self.scores), "")
+        key = self.headline
         return any(self._lead(one, key) < 0 for one in self.baselines if key in one[self.part])
 
     def amount(self, value: float, sign: str = "") -> str:
@@ -165,7 +164,7 @@ class Findings:
 
     def verdict(self) -> list[str]:
         """Whether LFH beat the better baseline, whether that could be luck, and what to mind."""
-        key = next(iter(self.scores), "")
+        key = self.headline
         rivals = [one for one in self.baselines if key in one[self.part]]
         if not rivals:
             return []
@@ -193,7 +192,7 @@ class Findings:
 
     def copies(self) -> list[str]:
         """The notice, where tested rows are copies of training rows."""
-        found, key = self.metrics.get("copies"), next(iter(self.scores), "")
+        found, key = self.metrics.get("copies"), self.headline
         if not found or not found["count"]:
             return []
         lines = [
