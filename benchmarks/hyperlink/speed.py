@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
+from statistics import median
 from time import process_time
 from typing import Any
 
@@ -12,13 +13,14 @@ import torch
 
 from lfh_ext import hyperlink
 from lfh_ext.hyperlink.groups import Groups
+from lfh_ext.hyperlink.negatives import available_negatives
 
 from . import plain_samplers
 from .common import SAMPLERS, Cases, Record, print_table, read
 
-NEGATIVES, QUERIES = 200_000, 1000
-SAMPLED = {"tags": NEGATIVES, "primary school": 20_000, "short Geology": 20_000}
-"""The samplers were tuned on tags."""
+NEGATIVES, QUERIES = 20_000, 1000
+SAMPLED = ("high school", "short DBLP", "NDC", "primary school", "short Geology", "tags")
+"""The samplers were tuned on the last three."""
 _log = cache(read)
 
 
@@ -31,23 +33,27 @@ def cases(data: Path) -> Cases:
 
 
 def seconds_of(work: Callable[[], Any], repeats: int = 1) -> float:
-    """CPU seconds, the best of several runs."""
+    """CPU seconds, the median of several runs."""
     laps = []
     for _ in range(repeats):
         start = process_time()
         work()
         laps.append(process_time() - start)
-    return min(laps)
+    return median(laps)
 
 
 def _sampler(data: Path, name: str, method: str) -> Record:
     """Sizes are a list, from the distinct groups of three or more. Both include their setup."""
     groups = Groups.of(_log(data, name).incidence).distinct()
-    sizes = np.random.default_rng(0).choice(groups.sizes[groups.sizes >= 3], SAMPLED[name]).tolist()
+    sizes = np.random.default_rng(0).choice(groups.sizes[groups.sizes >= 3], NEGATIVES)
     inc = groups.incidence()
+    # Plain Python never gives up, so both get only sizes of which there are plenty.
+    plenty = available_negatives(inc, method, sizes=np.tile(sizes, 2))
+    found = np.bincount(Groups.of(plenty).sizes, minlength=sizes.max() + 1)
+    sizes = sizes[(found == 2 * np.bincount(sizes))[sizes]].tolist()
     plain = partial(plain_samplers.sample, inc.to_groups(), inc.num_nodes, method, sizes)
     ours = partial(hyperlink.sample_negatives, inc, method, sizes=sizes)
-    return {"python": seconds_of(plain, 2), "ours": seconds_of(ours, 10)}
+    return {"count": len(sizes), "python": seconds_of(plain, 3), "ours": seconds_of(ours, 15)}
 
 
 @cache
@@ -81,10 +87,7 @@ def show(results: dict[str, Record]) -> None:
     def cell(record: Record) -> str:
         return f"{1e3 * record['ours']:.1f} ({record['python'] / record['ours']:.0f}x)"
 
-    rows = [
-        [f"{name}, {count:,}", *(cell(results[f"{name}, {m}"]) for m in SAMPLERS)]
-        for name, count in SAMPLED.items()
-    ]
+    rows = [[name, *(cell(results[f"{name}, {m}"]) for m in SAMPLERS)] for name in SAMPLED]
     print_table(["negatives, ms (against plain Python)", *SAMPLERS], rows)
     rows = [[name, *results[name].values()] for name in hyperlink.PREDICTORS]
     print_table(

@@ -10,11 +10,11 @@ void define_negative_sampler(py::module_& module) {
   using sampling::NegativeSampler;
   py::class_<NegativeSampler>(module, "NegativeSampler", py::module_local())
       .def(py::init([](const ListArrays& observed, const ListArrays& excluded, int32_t num_nodes,
-                       const Array<int32_t>& nodes, int64_t expected, int64_t pair_budget,
+                       const Array<int32_t>& nodes, int64_t most, int64_t pair_budget,
                        uint64_t seed) {
         return without_gil([&] {
           return std::make_unique<NegativeSampler>(view_of(observed), view_of(excluded), num_nodes,
-                                                   span_of(nodes), expected, pair_budget, seed);
+                                                   span_of(nodes), most, pair_budget, seed);
         });
       }))
       .def("observed_sizes",

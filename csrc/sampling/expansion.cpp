@@ -5,8 +5,6 @@
 namespace lfh::sampling {
 namespace {
 
-constexpr int32_t kMostNodesAsBits = 8192;
-
 int64_t largest_listed_size(const Lists& groups, int32_t num_nodes, int64_t pair_budget) {
   std::vector<int64_t> counts(num_nodes + int64_t{1});
   for (int64_t group = 0; group < groups.count(); ++group) ++counts[groups[group].size];

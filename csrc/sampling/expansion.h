@@ -12,6 +12,8 @@ namespace lfh::sampling {
 
 class Expansion {
  public:
+  static constexpr int32_t kMostNodesAsBits = 8192, kMostWords = kMostNodesAsBits / 64 + 1;
+
   // The smallest groups are listed, up to `pair_budget` ordered pairs.
   Expansion(const Lists& groups, int32_t num_nodes, int64_t pair_budget);
 
@@ -43,6 +45,20 @@ class Expansion {
 
   bool adjacent(int32_t a, int32_t b) const {
     return is_listed(a, b) || (large_.count() && shared_large(a, b));
+  }
+
+  // Writes those adjacent to all `nodes`, but for `barred`, as bits, and returns how many words.
+  // That is 0 where it would cost more than a look at `entries` neighbours.
+  int64_t common_neighbours(Span nodes, int32_t barred, int64_t entries, uint64_t* out) const {
+    if (!row_words_ || large_.count() || nodes.size < 2 || row_words_ > 2 * entries) return 0;
+    const uint64_t *first = &bits_[nodes[0] * row_words_], *second = &bits_[nodes[1] * row_words_];
+    const int64_t words = row_words_;
+    for (int64_t word = 0; word < words; ++word) out[word] = first[word] & second[word];
+    for (const int32_t node : Span{nodes.first + 2, nodes.size - 2}) {
+      for (int64_t word = 0; word < words; ++word) out[word] &= bits_[node * words + word];
+    }
+    out[barred >> 6] &= ~(uint64_t{1} << (barred & 63));
+    return words;
   }
 
  private:

@@ -1,7 +1,6 @@
 #include "sampling/groups.h"
 
 #include <numeric>
-#include <utility>
 
 namespace lfh::sampling {
 
@@ -15,17 +14,6 @@ Lists Lists::transposed(int64_t columns) const {
   }
   result.offsets.pop_back();
   return result;
-}
-
-void FingerprintSet::make_room(int64_t more) {
-  const uint64_t needed = (count_ + more) * 4 / 3 + 2;
-  if (needed <= slots_.size()) return;
-  shift_ = __builtin_clzll(needed);
-  const auto old = std::exchange(slots_, std::vector<uint64_t>(uint64_t{1} << (64 - shift_)));
-  count_ = 0;
-  for (const uint64_t key : old) {
-    if (key) insert(key);
-  }
 }
 
 }  // namespace lfh::sampling

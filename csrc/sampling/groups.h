@@ -48,29 +48,31 @@ struct Lists {
 // A group's fingerprint is the sum of its members', so their order does not matter.
 constexpr uint64_t fingerprint(int32_t node) { return mix((node + uint64_t{1}) * kGolden); }
 
-// Two groups that collide count as one, which costs a negative and never admits a wrong one.
+// A key's high bits choose a slot, which holds its low 32. Two groups that collide count as one,
+// which costs a negative and never admits a wrong one.
 class FingerprintSet {
  public:
-  void make_room(int64_t more);
+  // Mostly empty where that fits a cache, since a taken slot is a mispredicted branch.
+  explicit FingerprintSet(int64_t most)
+      : shift_(__builtin_clzll(most < (1 << 16) ? 3 * most + 2 : 3 * most / 2)),
+        slots_(uint64_t{1} << (64 - shift_)) {}
+
   void prefetch(uint64_t key) const { __builtin_prefetch(&slots_[key >> shift_]); }
 
-  // Whether the key is new. There must be room for it.
+  // Whether the key is new.
   bool insert(uint64_t key) {
-    key |= 1;
-    for (uint64_t slot = key >> shift_;; slot = (slot + 1) & (slots_.size() - 1)) {
-      if (slots_[slot] == key) return false;
-      if (slots_[slot] == 0) {
-        slots_[slot] = key;
-        ++count_;
-        return true;
-      }
+    const uint32_t tag = key | 1;
+    uint64_t slot = key >> shift_;
+    for (; slots_[slot]; slot = (slot + 1) & (slots_.size() - 1)) {
+      if (slots_[slot] == tag) return false;
     }
+    slots_[slot] = tag;
+    return true;
   }
 
  private:
-  std::vector<uint64_t> slots_;
-  int shift_ = 63;
-  int64_t count_ = 0;
+  const uint8_t shift_;
+  std::vector<uint32_t> slots_;
 };
 
 }  // namespace lfh::sampling

@@ -15,9 +15,9 @@ enum class Method { kUniform, kSized, kMotif, kClique };
 
 class NegativeSampler {
  public:
-  // Uniform and sized negatives come from `nodes`. `expected` negatives get room at once.
+  // Uniform and sized negatives come from `nodes`. All draws together find at `most` so many.
   NegativeSampler(ListsView observed, ListsView excluded, int32_t num_nodes, Span nodes,
-                  int64_t expected, int64_t pair_budget, uint64_t seed);
+                  int64_t most, int64_t pair_budget, uint64_t seed);
 
   // The number of distinct members of each observed group.
   const std::vector<int32_t>& observed_sizes() const { return observed_sizes_; }
@@ -36,10 +36,12 @@ class NegativeSampler {
   };
 
   // Both append each negative's size and then its members to `fresh_[size]`.
-  void extend(Method method, int32_t size, int64_t wanted, int threads);
-  template <class Propose>
-  void accept(Stream& stream, std::vector<int32_t>& fresh, uint64_t seed, int32_t width,
+  template <class Size>
+  void extend(Method method, Size size, int64_t wanted, int threads);
+  template <class Size, class Propose>
+  void accept(Stream& stream, std::vector<int32_t>& fresh, uint64_t seed, Size width,
               int64_t wanted, int threads, const Propose& propose);
+  void forbid(ListsView groups, bool are_observed);
   const Expansion& expansion();
 
   const int32_t num_nodes_;

@@ -23,6 +23,7 @@ class Draft {
   bool holds(int32_t node) const {
     if (table_size_) return table_[slot_of(node)] == node;
     bool found = false;
+#pragma GCC unroll 6
     for (int32_t place = 0; place < size; ++place) found |= members[place] == node;
     return found;
   }
@@ -64,7 +65,9 @@ inline bool propose_uniform(Span nodes, Random& random, Draft& draft) {
 
 // Floyd's algorithm: `size` draws, however few nodes are left over.
 inline bool propose_sized(Span nodes, int32_t size, Random& random, Draft& draft) {
-  for (int64_t last = nodes.size - size; last < nodes.size; ++last) {
+#pragma GCC unroll 6
+  for (int32_t have = 0; have < size; ++have) {
+    const int64_t last = nodes.size - size + have;
     const int32_t node = nodes[random.below(last + 1)];
     draft.add(draft.holds(node) ? nodes[last] : node);
   }
@@ -79,21 +82,25 @@ inline bool propose_motif(const Expansion& graph, int32_t size, Random& random, 
   if (graph.component_size(first) < size) return false;
   draft.add(first);
   draft.totals[0] = graph.entries(first);
-  while (draft.size < size) {
-    const int64_t* totals = draft.totals;
-    const int64_t place = random.below(totals[draft.size - 1]);
-    int32_t from = 0;
-    if (draft.size > 32) {
-      from = std::upper_bound(totals, totals + draft.size, place) - totals;
-    } else {
-      for (int32_t member = 0; member < draft.size - 1; ++member) from += totals[member] <= place;
-    }
-    const int32_t node = graph.entry(draft.members[from], totals[from] - 1 - place);
-    if (!draft.holds(node) && graph.keeps(draft.members[from], node, random)) {
-      draft.totals[draft.size] = totals[draft.size - 1] + graph.entries(node);
-      draft.add(node);
-    } else if (draft.size == 1 || ++draft.steps > kMostSteps) {
-      return false;  // The first edge is drawn afresh, or its first end would count for too much.
+  int64_t* totals = draft.totals;
+#pragma GCC unroll 6
+  for (int32_t have = 1; have < size; ++have) {
+    for (;;) {
+      const int64_t place = random.below(totals[have - 1]);
+      int32_t from = 0;
+      if (have > 32) {
+        from = std::upper_bound(totals, totals + have, place) - totals;
+      } else {
+        for (int32_t member = 0; member < have - 1; ++member) from += totals[member] <= place;
+      }
+      const int32_t node = graph.entry(draft.members[from], totals[from] - 1 - place);
+      if (!draft.holds(node) && graph.keeps(draft.members[from], node, random)) {
+        totals[have] = totals[have - 1] + graph.entries(node);
+        draft.add(node);
+        break;
+      }
+      // The first edge is drawn afresh, or its first end would count for too much.
+      if (have == 1 || ++draft.steps > kMostSteps) return false;
     }
   }
   return true;
@@ -113,8 +120,15 @@ inline bool propose_clique(const Expansion& graph, Span group, Random& random, D
   std::swap(members[0], members[fewest]);
   const int32_t pivot = members[0];
   const int64_t entries = graph.entries(pivot);
-  const auto fits = [&](int32_t node) {
+  uint64_t bits[Expansion::kMostWords];
+  const int64_t words = graph.common_neighbours({members, last}, members[last], entries, bits);
+  if (words) {
+    draft.steps += last * words / 4;
+    if (std::all_of(bits, bits + words, [](uint64_t word) { return !word; })) return false;
+  }
+  const auto fits = [&](int32_t node) -> bool {
     ++draft.steps;
+    if (words) return bits[node >> 6] >> (node & 63) & 1;
     if (draft.holds(node)) return false;
     for (int32_t place = 1; place < last; ++place, ++draft.steps) {
       if (!graph.adjacent(members[place], node)) return false;
@@ -128,12 +142,18 @@ inline bool propose_clique(const Expansion& graph, Span group, Random& random, D
   }
   double total = 0;
   int32_t chosen = -1;
-  for (int64_t place = 0; place < entries; ++place) {
-    const int32_t node = graph.entry(pivot, place);
-    if (!fits(node)) continue;
+  const auto consider = [&](int32_t node) {
     const double share = 1.0 / graph.multiplicity(pivot, node);
     total += share;
     if (random.unit() * total < share) chosen = node;
+  };
+  for (int64_t word = 0; word < words; ++word) {
+    for (uint64_t rest = bits[word]; rest; rest &= rest - 1) {
+      consider(word * 64 + __builtin_ctzll(rest));
+    }
+  }
+  for (int64_t place = 0; !words && place < entries; ++place) {
+    if (const int32_t node = graph.entry(pivot, place); fits(node)) consider(node);
   }
   members[last] = chosen;
   return chosen >= 0;

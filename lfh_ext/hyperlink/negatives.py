@@ -1,11 +1,12 @@
 """Negatives: groups that could have formed and did not."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from .. import _native
 from .._allocator import empty
@@ -21,6 +22,7 @@ MOST_UNIFORM_MEMBERS = 50_000_000
 """The same for uniform negatives, each of which holds half of all nodes."""
 # The clique expansion lists this many ordered pairs, and this many more for each incidence.
 _LISTED_PAIRS, _LISTED_PAIRS_FOR_EACH = 1 << 22, 32
+_NO_GROUPS = np.zeros(1, np.int32), np.zeros(0, np.int32)
 
 Method = str | Mapping[str, float]
 
@@ -61,8 +63,7 @@ def sample_negatives(
     [[0, 1, 2]]
     """
     inc, shares, seed = _checks.incidence("inc", inc), shares_of(method), _checks.seed(seed)
-    exclude = Incidence.from_groups([]) if exclude is None else exclude
-    excluded = lists_of(_checks.incidence("exclude", exclude))
+    excluded = _NO_GROUPS if exclude is None else lists_of(_checks.incidence("exclude", exclude))
     num_nodes = max(inc.num_nodes, int(excluded[1].max(initial=-1)) + 1)
     nodes = np.arange(inc.num_nodes, dtype=np.int32)
     nodes = nodes[inc.node_degrees().numpy() > 0] if seen_only else nodes
@@ -83,15 +84,12 @@ def sample_negatives(
     sampler = _native.extension.NegativeSampler(
         lists_of(inc), excluded, num_nodes, nodes, count, pair_budget, seed
     )
-    slots, rng = _Slots(sampler, count, len(shares) > 1), np.random.default_rng(seed)
-    for name, places in _assign_methods(shares, count, rng):
-        if name == "uniform":
-            slots.draw(name, places, np.zeros(len(places), np.int32))
-        elif sizes is not None:
-            slots.draw(name, places, sizes[places] if len(shares) > 1 else sizes)
-        else:
-            slots.draw_any_sizes(name, places, rng)
-    found = slots.incidence(inc.num_nodes)
+    if sizes is not None and len(shares) == 1:
+        filled, index = _draw(sampler, next(iter(shares)), sizes)
+        found = Incidence(index, inc.num_nodes, np.count_nonzero(filled))
+    else:
+        parts = list(_parts(sampler, shares, count, sizes, np.random.default_rng(seed)))
+        found = _in_their_places(parts, count, inc.num_nodes)
     if found.num_edges < count:
         raise TooFewNegatives(
             f"found only {found.num_edges:,} of {count:,} {' and '.join(shares)} negatives; "
@@ -131,48 +129,48 @@ def _check_total(members: int, limit: int) -> None:
         raise ValueError(f"the negatives would hold {members:,} members; the limit is {limit:,}")
 
 
-def _assign_methods(
-    shares: dict[str, float], count: int, rng: np.random.Generator
-) -> list[tuple[str, np.ndarray]]:
-    """Which negatives each method makes."""
-    places = rng.permutation(count) if len(shares) > 1 else np.arange(count)
+def _draw(sampler: Any, method: str, sizes: np.ndarray) -> tuple[np.ndarray, Tensor]:
+    """Which of the sizes got a negative, and the index [2, members] of those."""
+    found, members = sampler.draw(METHODS.index(method), sizes, torch.get_num_threads())
+    index = empty(torch.empty(0, dtype=torch.int64), (2, members))
+    sampler.write(index)
+    return found, index
+
+
+def _parts(
+    sampler: Any,
+    shares: dict[str, float],
+    count: int,
+    sizes: np.ndarray | None,
+    rng: np.random.Generator,
+) -> Iterator[tuple[np.ndarray, Tensor]]:
+    """Each draw's places in the result, and its index.
+
+    Without `sizes` they are the observed groups', and one that runs out is redrawn from the others.
+    """
+    order = rng.permutation(count) if len(shares) > 1 else np.arange(count)
     ends = np.round(np.cumsum(list(shares.values())) * count).astype(int)
-    return list(zip(shares, np.split(places, ends[:-1]), strict=True))
-
-
-class _Slots:
-    """Collects negatives, each for its place in the result."""
-
-    def __init__(self, sampler: Any, count: int, mixed: bool) -> None:
-        self.sampler, self.count, self.mixed = sampler, count, mixed
-        self.parts: list[tuple[torch.Tensor, np.ndarray]] = []
-
-    def draw(self, method: str, places: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        found, members = self.sampler.draw(METHODS.index(method), sizes, torch.get_num_threads())
-        index = empty(torch.empty(0, dtype=torch.int64), (2, members))
-        self.sampler.write(index)
-        self.parts.append((index, places if found.all() else places[found]))
-        return found
-
-    def draw_any_sizes(self, method: str, places: np.ndarray, rng: np.random.Generator) -> None:
-        """Sizes are the observed groups'. One that runs out is redrawn from the others."""
-        choices = self.sampler.observed_sizes()
+    for method, places in zip(shares, np.split(order, ends[:-1]), strict=True):
+        if method == "uniform" or sizes is not None:
+            wanted = np.zeros(len(places), np.int32) if sizes is None else sizes[places]
+            found, index = _draw(sampler, method, wanted)
+            yield places[found], index
+            continue
+        choices = sampler.observed_sizes()
         choices = choices[choices >= (1 if method == "sized" else 2)]
         while len(places) and len(choices):
-            sizes = choices[rng.integers(len(choices), size=len(places))]
-            missing = ~self.draw(method, places, sizes)
-            if not missing.any():
-                return
-            places, choices = places[missing], choices[~np.isin(choices, sizes[missing])]
+            wanted = choices[rng.integers(len(choices), size=len(places))]
+            found, index = _draw(sampler, method, wanted)
+            yield places[found], index
+            places, choices = places[~found], choices[~np.isin(choices, wanted[~found])]
 
-    def incidence(self, num_nodes: int) -> Incidence:
-        if len(self.parts) == 1 and not self.mixed:
-            return Incidence(self.parts[0][0], num_nodes, len(self.parts[0][1]))
-        filled = np.zeros(self.count, bool)
-        for _, places in self.parts:
-            filled[places] = True
-        numbers = np.cumsum(filled) - 1
-        for index, places in self.parts:
-            index[1] = torch.from_numpy(numbers[places][index[1].numpy()])
-        indices = [torch.empty(2, 0, dtype=torch.int64), *(index for index, _ in self.parts)]
-        return Incidence(torch.cat(indices, dim=1), num_nodes, int(filled.sum()))
+
+def _in_their_places(parts: list[tuple[np.ndarray, Tensor]], count: int, nodes: int) -> Incidence:
+    filled = np.zeros(count, bool)
+    for places, _ in parts:
+        filled[places] = True
+    numbers = np.cumsum(filled) - 1
+    for places, index in parts:
+        index[1] = torch.from_numpy(numbers[places][index[1].numpy()])
+    indices = [torch.empty(2, 0, dtype=torch.int64), *(index for _, index in parts)]
+    return Incidence(torch.cat(indices, dim=1), nodes, int(filled.sum()))

@@ -85,7 +85,7 @@ def test_samples_can_be_read_back(lfh):
 
 def test_scores_can_be_read_back_whatever_the_names_hold(lfh):
     names = ["a|b", "c;d", "e,f", 'g"h', "=i", "j k", "#l", "m;n|o", '"p"']
-    with open("odd.txt", "w", newline="") as file:
+    with Path("odd.txt").open("w", newline="") as file:
         csv.writer(file, quoting=csv.QUOTE_ALL).writerows(combinations(names, 3))
     lfh("score odd.txt odd.txt --predictor cn --out scores.csv")
     assert lfh("score odd.txt scores.csv --predictor cn") == Path("scores.csv").read_text()
