@@ -73,10 +73,10 @@ class Fed:
     def for_linear(self) -> csr_array:
         numbers = self.plain.select_dtypes("number")
         scaled = ((numbers - numbers.mean()) / numbers.std()).fillna(0).clip(-5, 5)
-        flags = pd.get_dummies(
-            pd.concat([self.plain.select_dtypes("category"), numbers.isna()], axis=1)
-        )
-        dense = csr_array(np.hstack([scaled, flags]).astype(float))
+        flags = [
+            pd.get_dummies(column) for _, column in self.plain.select_dtypes("category").items()
+        ]
+        dense = csr_array(np.hstack([scaled, numbers.isna(), *flags]).astype(float))
         return csr_array(hstack([dense, *self.words]))
 
     def decided(self, scores: Scores) -> tuple[float, np.ndarray]:

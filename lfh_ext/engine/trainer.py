@@ -102,6 +102,13 @@ class Trainer:
         with seeded(self.seed, self.device):
             return LFH(self.encoder, self.num_outputs, architecture, fusion).to(self.device)
 
+    def skip_trials(self) -> None:
+        """Settles an open start and prior as suits a table. Attention then has no trial either."""
+        if self.schedule.prior is None:
+            start = self.architecture.start or tuning.FOR_TABLES[0]
+            self.architecture = replace(self.architecture, start=start)
+            self.schedule = replace(self.schedule, prior=tuning.FOR_TABLES[1])
+
     def train(
         self,
         make_head: Callable[[LFH], TaskHead],

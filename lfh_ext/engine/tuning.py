@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Final
 
 import torch
 import torch.nn.functional as F
@@ -15,7 +16,8 @@ from . import distributed, memory
 from .inference import fuse
 from .schedule import Schedule
 
-_TRIALS = (("paths", 3.0), ("paths", 0.3), ("features", 3.0))
+FOR_TABLES: Final = ("features", 3.0)
+_TRIALS = (("paths", 3.0), ("paths", 0.3), FOR_TABLES)
 """Starts and priors: for few labels, for many, and for links that tell less than features."""
 MOST_TRIAL_EXAMPLES, _BATCH_SIZE = 10_000, 1024
 _FIRST_LOOK, _LEAST_SHARE_SAVED, _LEAST_NATS_SAVED = 10, 0.03, 3.0

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from ..encoding import Encoder, Inputs
 from ..encoding.inputs import Features, times
 from ..graph.relations import Relations, Schema
+from ..kernels._linear import linear, transposed
 from ..nn import CrossRelationConv, GATConv, GCNConv, HGTConv, RelationalConv
 from .architecture import Architecture
 
@@ -93,11 +94,17 @@ class _Projection(nn.Module):
 
     def forward(self, x: Tensor, features: Features, paths: Tensor) -> Tensor:
         gated = self.paths * (self.in_block @ self.gates).exp()[:, None]
-        x = x + times(paths, gated)
+        x = x + _times(paths, gated)
         if not len(self.features):
             return x
         gate = (self.feature_gate * _GATE_RATE).exp()
-        return x.addcmul(times(features, self.features), gate, value=_FEATURE_WEIGHT)
+        return x.addcmul(_times(features, self.features), gate, value=_FEATURE_WEIGHT)
+
+
+def _times(features: Features, weight: Tensor) -> Tensor:
+    if isinstance(features, Tensor) and features.dtype == weight.dtype:
+        return linear(features, transposed(weight))
+    return times(features, weight)
 
 
 class _Residual(nn.Module):

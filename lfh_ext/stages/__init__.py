@@ -11,10 +11,12 @@ from .propagation import PropagatedLabels
 from .query import Query
 from .self_training import SelfTraining
 from .spreading import SpreadPredictions
+from .trees import BoostedTrees
 
 STAGES: dict[str, type[Stage]] = {
     stage.name: stage
     for stage in (
+        BoostedTrees,
         CountedLabels,
         PropagatedLabels,
         SelfTraining,

@@ -1,7 +1,7 @@
 """What a stage is, and what it learns from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
@@ -29,6 +29,8 @@ class Training:
         train_labels, val_labels: classes [n], 0 and 1 [n, C], or numbers [n] in standard units.
         num_classes: the columns of the logits; 1 for numbers.
         train_times: where the split is by time, the training rows'.
+        is_table, feature_groups: whether the rows are a table's, and then each of its columns in
+            the graph's features.
     """
 
     query: Query
@@ -39,6 +41,8 @@ class Training:
     num_classes: int
     seed: int = 0
     train_times: Tensor | None = None
+    is_table: bool = False
+    feature_groups: Sequence[range] = ()
 
     @property
     def family(self) -> Family:

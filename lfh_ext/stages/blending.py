@@ -11,11 +11,14 @@ from torch import Tensor
 from .._indices import sampled
 from .base import Stage, Training
 from .family import Family
+from .trees import BoostedTrees
 
 _WEIGHTS = (0.25, 0.5, 0.75, 0.9, 1.0)
 _COST_OF_A_CHANGE, _COST_OF_A_STAGE = 4.0, 2.0
 """In nats of validation loss: for each unit that a weight departs from the usual one, and for
 using a stage that usually has none. They decide where validation nodes are few."""
+_USUAL_AFTER_TREES = {"trees": 0.75, "diffusion": 0.25, "carrying": 0.25, "spreading": 0.0}
+"""The usual weights for a table on which trees are tried."""
 _MOST_ROWS, _MOST_CELLS, _MOST_STEPS = 20_000, 2**19, 30
 
 
@@ -86,7 +89,7 @@ class Validation:
 
     def best_blend(self, stage: Stage, logits: Tensor, opinion: Tensor) -> tuple[float, Blend]:
         """The best blend and its cost, which may be that of weight 0."""
-        data, usual = self._data, stage.usual_weight(self._data)
+        data, usual = self._data, usual_weight(stage, self._data)
         opinion_scale = 1.0 if stage.gives_probabilities else self.calibration(opinion)
 
         def fitted(weight: float) -> tuple[float, Blend]:
@@ -98,6 +101,13 @@ class Validation:
 
         unused = self.loss(logits) + _COST_OF_A_CHANGE * usual, Blend()
         return min(unused, *map(fitted, _WEIGHTS))
+
+
+def usual_weight(stage: Stage, data: Training) -> float:
+    """The stage's own, unless it follows trees on a table, which leave it less to add."""
+    has_trees = data.is_table and BoostedTrees.suit(data)
+    usual = stage.usual_weight(data)
+    return _USUAL_AFTER_TREES.get(stage.name, usual) if has_trees else usual
 
 
 def scaled(logits: Tensor, scale: float, base: Tensor) -> Tensor:

@@ -13,10 +13,12 @@ from ..engine import distributed
 from . import STAGES
 from .base import Stage, Training
 from .blending import Blend, Validation, scaled
+from .diffusion import DiffusedFeatures
 from .family import Family
 from .missing_links import MissingLinks, Network
 from .query import Query
 from .spreading import SpreadPredictions
+from .trees import MANY_LABELS, BoostedTrees
 
 OnStage = Callable[[str, int, int], None]
 
@@ -72,7 +74,12 @@ class StageSequence:
         Returns:
             The sequence, its logits for `data.query`, and each stage's trial.
         """
-        validation, base, steps, trials = Validation(data, logits), data.base_logits, [], []
+        validation, base, steps, trials = (
+            Validation(data, logits),
+            data.base_logits,
+            list[Step](),
+            [],
+        )
         val = data.query.take(validation.rows)
         scale = validation.calibration(logits[validation.rows])
         logits = scaled(logits, scale, base)
@@ -83,7 +90,9 @@ class StageSequence:
         for place, name in enumerate(names):
             on_stage(STAGES[name].title, place + 1, len(names))
             before, options = logits[validation.rows], []
-            variants = list(STAGES[name].fit(data, logits))
+            has_trees = any(isinstance(stage, BoostedTrees) for stage, _ in steps)
+            is_idle = name == DiffusedFeatures.name and has_trees and len(data.train) >= MANY_LABELS
+            variants = [] if is_idle and data.is_table else list(STAGES[name].fit(data, logits))
             for number, variant in enumerate(variants):
                 opinion = _opinion(variant, val, before, skips_stages[validation.rows])
                 options.append((*validation.best_blend(variant, before, opinion), number))

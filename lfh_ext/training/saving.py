@@ -49,7 +49,9 @@ def load(
 
 def _upgrade_format_1(settings: dict[str, Any], arrays: Arrays, folder: Path) -> None:
     if settings["task"] == "node":
-        settings["task_state"] = {"decision": settings.pop("decision")}
+        settings["task_state"] = {"decision": (decision := settings.pop("decision"))}
+        share = decision.pop("preference") - decision["calibration"]
+        decision["offsets"] = [share * log for log in decision["log_shares"]]
         names = {"classes": "classes", "voters": "train_nodes", "labels": "train_labels"}
         for old, new in names.items():
             arrays[f"task_state/{new}"] = arrays.pop(f"task/{old}")

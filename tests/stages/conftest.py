@@ -6,7 +6,8 @@ import torch
 
 from lfh_ext.data import generate_graph
 from lfh_ext.graph import NodeSplit
-from lfh_ext.stages import STAGES, Training, blending
+from lfh_ext.stages import Training, blending
+from lfh_ext.stages.trees import BoostedTrees
 from lfh_ext.training import Schedule, train
 
 QUICK = Schedule(epochs=20, prior=1.0)
@@ -29,8 +30,10 @@ def with_every_stage(graph, *settings, **options):
         patch.setattr(blending, "_COST_OF_A_CHANGE", 1e9)
         patch.setattr("lfh_ext.stages.carrying._EPOCHS", 2)
         patch.setattr("lfh_ext.stages.counting._FEWEST_LABELS", 1)
-        for stage in STAGES.values():
-            patch.setattr(stage, "usual_weight", classmethod(lambda cls, data: 0.5))
+        patch.setattr(blending, "usual_weight", lambda stage, data: 0.5)
+        patch.setattr("lfh_ext.stages.trees._MOST_ROUNDS", 10)
+        patch.setattr("lfh_ext.stages.trees._FEWEST_LABELS", 10)
+        patch.setattr(BoostedTrees, "suit", classmethod(lambda cls, data: True))
         return train(graph, *(settings or (None, QUICK)), **options)
 
 

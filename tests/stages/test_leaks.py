@@ -47,7 +47,7 @@ def test_spreading_does_not_return_a_training_nodes_label_to_it():
 
 
 def test_counts_hold_training_labels_alone():
-    graph, counting = planted(), full_run().trained.stages[0].steps[0].stage
+    graph, counting = planted(), full_run().trained.stages[0].steps[1].stage
     authors = graph.edge_index[1, (graph.edge_index[0] < 150) & (graph.edge_index[1] < 900)] - 600
     assert torch.equal((counting.evidence[0].abs() > 1e-4).any(1).nonzero()[:, 0], authors.unique())
 

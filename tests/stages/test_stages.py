@@ -194,7 +194,7 @@ def test_a_stage_of_ones_own_is_one_entry(monkeypatch, tmp_path):
     monkeypatch.setitem(STAGES, ByNumber.name, ByNumber)
     train(planted(), Architecture(stages=["by_number"]), QUICK).trained.save(tmp_path)
     assert np.array_equal(load(tmp_path).predict().prediction, np.arange(600) % 3)
-    with pytest.raises(ValueError, match="names 'spread'; the stages are counting"):
+    with pytest.raises(ValueError, match="names 'spread'; the stages are trees"):
         train(planted(), Architecture(stages=["spread"]))
 
 

@@ -86,8 +86,8 @@ class Classifier(NodePredictor):
         given, log_shares = self.train_labels, torch.tensor(self.decision.log_shares)
         at_least_one = bool(given.dim() == 1 or given.any(1).all())
         sizes = given.bincount(minlength=len(log_shares)).float() if given.dim() == 1 else None
-        decision = Decision.fit(logits, labels, log_shares, at_least_one, self._evidence(), sizes)
-        return self.changed(decision=decision.adapted(logits, labels, others))
+        facts = (log_shares, at_least_one, self._evidence(), sizes)
+        return self.changed(decision=Decision.fit(logits, labels, *facts, others))
 
     def _evidence(self) -> float:
         """That the labels can be learned, from a sample of the first predicted type's."""

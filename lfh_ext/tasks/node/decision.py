@@ -8,9 +8,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ...stages.family import Family
+from .thresholds import best_offsets
 
 _PRIOR_SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
-_THRESHOLDS = (0.5, 0.4, 0.3, 0.2)
+_THRESHOLDS = (0.5, 0.4, 0.3, 0.2, 0.1)
+_COST_OF_A_DEPARTURE = 2.0
+"""In nats: of leaving the classes' frequencies out, and of a temperature of e or 1 / e."""
 _FEWEST_TO_ADAPT, _FEWEST_OF_A_CLASS, _MOST_CLASSES_TO_ADAPT, _STANDARD_ERRORS = 200, 10, 1000, 3.5
 _LUCK = 2.0
 """The nats of validation loss that tuning can save by chance."""
@@ -24,7 +27,7 @@ class Decision(NamedTuple):
     Attributes:
         log_shares: [C], of each class among the training labels, as the weights undid them.
         calibration: how much of `log_shares` makes the probabilities true.
-        preference: how much of them goes into the choice of a class; less favours rare ones.
+        offsets: [C], added to the calibrated logits when a class is chosen, in favour of rare ones.
         threshold: None for one label a node; else the probability from which a label is given.
         at_least_one: whether every training node had a label, so that each node gets one.
         trust: the logits' share of the probabilities. The rest goes to `base_rates` [C], since a
@@ -35,7 +38,7 @@ class Decision(NamedTuple):
     temperature: float
     log_shares: list[float]
     calibration: float = 0.0
-    preference: float = 0.0
+    offsets: list[float] | None = None
     threshold: float | None = None
     at_least_one: bool = True
     trust: float = 1.0
@@ -51,19 +54,21 @@ class Decision(NamedTuple):
         at_least_one: bool,
         evidence: float = 0.0,
         class_sizes: Tensor | None = None,
+        others: Tensor | None = None,
     ) -> "Decision":
         """From validation nodes.
 
         Args:
             evidence: of skill, from elsewhere, in nats.
             class_sizes: [C] in training, for one label a node. `log_shares` overstate rare classes.
+            others: the logits of nodes without a known label.
         """
 
         def score(decision: Decision) -> float:
             return sum(f1_scores(labels, decision(logits)[0]).values())
 
         if labels.dim() == 2:
-            loss, temperature = _calibrated(logits, labels, 0 * log_shares)
+            loss, temperature = _best_temperature(logits, labels, 0 * log_shares)
             base, rates = (
                 cls(temperature, log_shares.tolist()),
                 (labels.sum(0) + 0.5) / (len(labels) + 1),
@@ -71,14 +76,18 @@ class Decision(NamedTuple):
             options = [base._replace(threshold=t, at_least_one=at_least_one) for t in _THRESHOLDS]
         else:
             fits = {
-                share: _calibrated(logits, labels, share * log_shares) for share in _PRIOR_SHARES
+                share: _best_temperature(logits, labels, share * log_shares)
+                for share in _PRIOR_SHARES
             }
-            share = min(fits, key=fits.__getitem__)
+            share = min(fits, key=lambda one: fits[one][0] + _COST_OF_A_DEPARTURE * (1 - one))
             (loss, temperature), rates = fits[share], log_shares.softmax(0)
             if class_sizes is not None:
                 rates = F.normalize(class_sizes.clamp(min=0.5), p=1, dim=0)
-            base = cls(temperature, log_shares.tolist(), share)
-            options = [base._replace(preference=preference) for preference in _PRIOR_SHARES]
+            base = cls(temperature, log_shares.tolist(), share, base_rates=rates.tolist())
+            others = logits[:0] if others is None else others
+            base = base.adapted(logits, labels, others)
+            offsets = best_offsets(base._chances(logits), base._chances(others), labels, log_shares)
+            options = [base._replace(offsets=offsets.tolist())]
         # As the James-Stein estimator does, this shrinks by the evidence against no skill.
         blind = Family.of(labels).logits(rates).expand_as(logits)
         evidence += float(Family.of(labels).smoothed_losses(blind, labels).sum()) - loss
@@ -107,10 +116,13 @@ class Decision(NamedTuple):
     def refitted(self, labels: Tensor, log_shares: Tensor, was_known: Tensor) -> "Decision":
         """For a model of further training `labels`, whose classes [C] may include new ones."""
         sizes = labels.sum(0) if labels.dim() == 2 else labels.bincount(minlength=len(log_shares))
-        shift = torch.zeros(len(sizes))
-        shift[was_known] = torch.tensor(self.shift or 0.0)
-        rates = (sizes / len(labels)).clamp(1e-6, 1 - 1e-6).tolist()
-        return self._replace(log_shares=log_shares.tolist(), base_rates=rates, shift=shift.tolist())
+        shift, offsets = torch.zeros(2, len(sizes))
+        shift[was_known], offsets[was_known] = (
+            torch.tensor(earlier or 0.0) for earlier in (self.shift, self.offsets)
+        )
+        rates = (sizes / len(labels)).clamp(1e-6, 1 - 1e-6)
+        arrays = {"log_shares": log_shares, "base_rates": rates, "shift": shift, "offsets": offsets}
+        return Decision(**self._asdict() | {name: rows.tolist() for name, rows in arrays.items()})
 
     def probabilities(self, logits: Tensor) -> Tensor:
         chances = self._chances(logits)
@@ -123,12 +135,12 @@ class Decision(NamedTuple):
     def _chances(self, logits: Tensor) -> Tensor:
         if self.threshold is not None:
             return (logits / self.temperature).sigmoid()
-        return self._shifted(logits, self.calibration).softmax(1)
+        return self._calibrated(logits).softmax(1)
 
     def __call__(self, logits: Tensor) -> tuple[Tensor, Tensor]:
         """Classes [n] or 0 and 1 [n, C], and the chance that each row's are exactly right."""
         if self.threshold is None:
-            chosen = self._shifted(logits, self.preference).argmax(1)
+            chosen = (self._calibrated(logits) + logits.new_tensor(self.offsets or 0)).argmax(1)
         else:
             chosen = (self._chances(logits) >= self.threshold).long()
             if self.at_least_one:
@@ -141,9 +153,9 @@ class Decision(NamedTuple):
             return chances.gather(1, chosen[:, None])[:, 0]
         return chances.where(chosen > 0, 1 - chances).prod(1)
 
-    def _shifted(self, logits: Tensor, share: float) -> Tensor:
-        offsets = share * logits.new_tensor(self.log_shares) + logits.new_tensor(self.shift or 0)
-        return logits / self.temperature + offsets
+    def _calibrated(self, logits: Tensor) -> Tensor:
+        shares, shift = logits.new_tensor(self.log_shares), logits.new_tensor(self.shift or 0)
+        return logits / self.temperature + self.calibration * shares + shift
 
 
 def f1_scores(labels: Tensor, predictions: Tensor) -> dict[str, float]:
@@ -177,7 +189,7 @@ def leave_one_out_evidence(x: Tensor, labels: Tensor) -> float:
     return -len(x) / 2 * math.log1p(-(min(max(agreement, 0), 0.999) ** 2))
 
 
-def _calibrated(logits: Tensor, labels: Tensor, offsets: Tensor) -> tuple[float, float]:
+def _best_temperature(logits: Tensor, labels: Tensor, offsets: Tensor) -> tuple[float, float]:
     """The least loss in all, and the temperature that gives it."""
     from scipy.optimize import minimize_scalar
 
@@ -185,5 +197,10 @@ def _calibrated(logits: Tensor, labels: Tensor, offsets: Tensor) -> tuple[float,
         scaled = logits.double() * inverse + offsets
         return float(Family.of(labels).smoothed_losses(scaled, labels).sum())
 
-    found = minimize_scalar(loss, bounds=(0.02, 50), method="bounded")
-    return float(found.fun), 1 / float(found.x)
+    found = minimize_scalar(
+        lambda log: loss(math.exp(log)) + _COST_OF_A_DEPARTURE * log**2,
+        bounds=(-4, 4),
+        method="bounded",
+        options={"xatol": 1e-3},
+    )
+    return loss(math.exp(found.x)), math.exp(-found.x)

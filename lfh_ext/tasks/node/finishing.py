@@ -82,7 +82,9 @@ def _training_by_type(
         val_rows, own_labels = own(query.node_type, val, val_labels)
         parts = (train_rows, val_rows, train_labels, own_labels, trained.model.num_classes)
         own_times = None if times is None else times[query.nodes[train_rows]]
-        yield rows, Training(query, *parts, seed, own_times)
+        type_name = list(graph.node_counts)[query.node_type]
+        groups = trained.table.feature_columns(type_name).values() if trained.table else ()
+        yield rows, Training(query, *parts, seed, own_times, bool(trained.table), list(groups))
 
 
 def stage_lines(metrics: dict[str, Any]) -> list[str]:

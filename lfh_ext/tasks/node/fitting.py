@@ -14,6 +14,7 @@ from ...engine.trainer import Trainer
 from ...graph import Graph, NodeSplit
 from ...stages import STAGES
 from ...stages.family import balancing_weights, class_shares
+from ...stages.trees import MANY_LABELS, BoostedTrees
 from ..base import Parts, Run, Task
 from ..membership import membership_statistics
 from .finishing import Predictor, finish, stage_lines, with_stages_of
@@ -48,6 +49,11 @@ class NodeTask(Task[Predictor]):
         graph, known = with_known_classes(dataset, split), torch.cat(split[:2])
         fields, outputs = self.trained_class.label_fields(graph, split.train, known)
         trainer.architecture = trainer.architecture.for_classes(outputs)
+        has_trees = BoostedTrees.name in stage_names and BoostedTrees.suit_table(
+            len(split.train), outputs
+        )
+        if has_trees and dataset.encoding and len(split.train) >= MANY_LABELS:
+            trainer.skip_trials()
         predicted_types = graph.node_type[torch.cat(split)].unique().tolist()
         trainer.encode(graph, predicted_types, len(known), outputs)
         untrained = self._untrained(dataset, graph, trainer, split.train, fields)
