@@ -17,7 +17,7 @@ _WEIGHTS = (0.25, 0.5, 0.75, 0.9, 1.0)
 _COST_OF_A_CHANGE, _COST_OF_A_STAGE = 4.0, 2.0
 """In nats of validation loss: for each unit that a weight departs from the usual one, and for
 using a stage that usually has none. They decide where validation nodes are few."""
-_USUAL_AFTER_TREES = {"trees": 0.75, "diffusion": 0.25, "carrying": 0.25, "spreading": 0.0}
+_USUAL_AFTER_TREES = {"trees": 0.75, "diffusion": 0.25, "carrying": 0.25, "spreading": 0.25}
 """The usual weights for a table on which trees are tried."""
 _MOST_ROWS, _MOST_CELLS, _MOST_STEPS = 20_000, 2**19, 30
 

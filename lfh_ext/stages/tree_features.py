@@ -99,7 +99,8 @@ class TreeFeatures:
         plain, words = tokens.dense(self.plain), tokens.among(self.vocabulary)
         dense, own = self._dense(query, plain), words.columns * (_FOLDS + 1) + folds[words.rows]
 
-        of_dense = torch.einsum("nd,dfc->nfc", dense, self.ridge[len(self.vocabulary) :])
+        of_dense = query.times(dense, self.ridge[len(self.vocabulary) :].flatten(1))
+        of_dense = of_dense.unflatten(1, self.ridge.shape[1:])
         ridge = self._unit_bags(words)._replace(columns=own).times(self.ridge.flatten(0, 1))
         ridge += of_dense[torch.arange(len(folds)), folds]
         weights = words.values.clamp(-1, 1).float()[:, None]

@@ -94,9 +94,9 @@ class Task(ABC, Generic[Model]):
 
     @classmethod
     def report(cls, run: Run[Model], dataset: Dataset) -> dict[str, Any]:
-        """The task's sections of report.html, from the data that it was fitted to. Each may be
-        left out: "baseline", "evaluated" with "confusion", "by_label" or "calibration", and
-        "map"."""
+        """The task's part of report.html, from the data that it was fitted to. Each key may be
+        left out: "metrics" to add to metrics.json, such as a "baseline"; "baseline_text";
+        "errors_template", a template of training/report/ with the values that it reads; "map"."""
         return {}
 
 

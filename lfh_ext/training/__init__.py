@@ -14,6 +14,7 @@ from ..tasks.node.classifier import Classifier, Predictions
 from ..tasks.node.splits import choose_split
 from ..tasks.regression.regressor import Estimates, Regressor
 from ..tasks.trained import Trained
+from .importances import column_effects, column_importances
 from .pipeline import run_task, train, train_links
 from .run_folder import RunFolder
 from .saving import load
@@ -40,6 +41,8 @@ __all__ = [
     "Task",
     "Trained",
     "choose_split",
+    "column_effects",
+    "column_importances",
     "load",
     "run_task",
     "split_links",

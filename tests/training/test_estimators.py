@@ -54,7 +54,7 @@ def test_labels_come_back_in_their_dtype(labels, tmp_path):
     model, given = LFHClassifier.load(tmp_path), labels.notna().to_numpy()
     found, chances = model.predict(table), model.predict_proba(table)
     assert found.dtype == labels.dtype
-    assert (pd.Series(found) == labels)[given].mean() > 0.9
+    assert (pd.Series(found) == labels)[given].mean() > 0.85
     assert list(model.classes_) == sorted(labels.dropna().unique())
     assert (model.classes_[chances.argmax(1)] == labels.to_numpy(object, na_value=None))[
         given

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 COVERAGE = 0.9
-_ROWS_FOR_A_BAND, _MOST_BANDS, _FEWEST_FOR_TWO_TAILS = 100, 10, 200
-_PRIOR_ROWS = 10
+_ROWS_FOR_A_BAND, _MOST_BANDS, _FEWEST_FOR_TWO_BANDS, _FEWEST_FOR_TWO_TAILS = 150, 10, 40, 200
+_PRIOR_ROWS = 5
 """Made-up errors of the usual size in each band, so that a band's spread is never 0."""
 _TUNED = 4
 """About how many settings validation chose, which makes its errors a little too small."""
@@ -32,7 +32,7 @@ class Intervals(NamedTuple):
     def fit(cls, estimates: Tensor, labels: Tensor) -> "Intervals":
         """From two or more validation nodes."""
         errors, count = (labels - estimates).double(), len(labels)
-        bands = min(max(count // _ROWS_FOR_A_BAND, 1), _MOST_BANDS)
+        bands = min(count // _ROWS_FOR_A_BAND + 1 + (count >= _FEWEST_FOR_TWO_BANDS), _MOST_BANDS)
         places = estimates.argsort(stable=True).tensor_split(bands)
         typical = max(float(errors.abs().median()), 0.1 * float(errors.abs().mean()), 1e-9)
         spreads = [
@@ -40,7 +40,7 @@ class Intervals(NamedTuple):
             for band in places
         ]
         unit = cls([float(estimates[band].median()) for band in places], spreads, 1.0, 1.0)
-        scores = errors / unit._spread(estimates) * (1 + _TUNED / count) ** 0.5
+        scores = errors / unit._spread(estimates) * (1 + (_TUNED + bands) / count) ** 0.5
         if count < _FEWEST_FOR_TWO_TAILS:
             below = above = _bound(scores.abs(), COVERAGE)
         else:
