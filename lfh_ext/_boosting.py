@@ -1,47 +1,82 @@
-"""Boosted trees, by LightGBM. A model is kept as the bytes of its text, which can run no code."""
+"""Boosted trees: LightGBM grows them, and they are kept and evaluated as plain arrays."""
 
-import sys
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
+
+from . import _native
+from ._openmp import library_threads
 
 # Each feature's sums are then taken by one thread, in one order.
-_REPEATABLE = {"deterministic": True, "force_col_wise": True, "verbosity": -1}
+_REPEATABLE = {"deterministic": True, "force_col_wise": True, "use_missing": False, "verbosity": -1}
 # Threads meet at every split, which on fewer rows costs more than it saves.
 _ROWS_FOR_A_THREAD = 50_000
-
-
-def library_threads() -> int:
-    """How many threads LightGBM may use: as many as torch, but one on macOS.
-
-    There it loads its own copy of libomp, whose worker threads crash beside torch's
-    (https://github.com/pytorch/pytorch/issues/191933). With one thread it starts none.
-    """
-    return 1 if sys.platform == "darwin" else torch.get_num_threads()
+_LISTS = ("split_feature", "left_child", "right_child", "threshold", "leaf_value")
 
 
 def repeatable(seed: int, rows: int) -> dict[str, Any]:
-    """LightGBM's settings under which a seed gives one model."""
+    """LightGBM's settings under which a seed gives one model, and `Forest.of` can read it."""
     threads = min(library_threads(), rows // _ROWS_FOR_A_THREAD + 1)
     return _REPEATABLE | {"seed": seed % 2**31, "num_threads": threads}
 
 
-def as_bytes(booster: Any, rounds: int | None = None) -> np.ndarray:
-    return np.frombuffer(bytearray(booster.model_to_string(rounds), "utf-8"), np.uint8)
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """Trees on numeric columns without gaps. Evaluating them does not load LightGBM.
 
+    Attributes:
+        splits: [nodes, 3] int32: a column, and the nodes for values up to the threshold and above
+            it. They come later; a leaf is its own child.
+        values: [nodes] float64: a split's threshold, or a leaf's value.
+        roots: [trees, 2] int32: each tree's first node, and the output that it adds to.
+    """
 
-class Trees:
-    """A model from `as_bytes`."""
+    splits: np.ndarray
+    values: np.ndarray
+    roots: np.ndarray
 
-    def __init__(self, text: np.ndarray) -> None:
-        import lightgbm
+    def __post_init__(self) -> None:
+        """Saved arrays must lead the native loop neither astray nor in a circle."""
+        count, own = len(self.values), np.arange(len(self.values))[:, None]
+        children = self.splits[:, 1:]
+        is_sound = (
+            (self.splits.shape, self.values.ndim, self.roots.shape[1:]) == ((count, 3), 1, (2,))
+            and ((children >= own) & (children < count)).all()
+            and min(self.splits.min(), self.roots.min()) >= 0
+            and self.roots[:, 0].max() < count
+        )
+        if not is_sound:
+            raise ValueError("the trees are damaged")
+        object.__setattr__(self, "_widths", (self.splits[:, 0].max(), self.roots[:, 1].max()))
 
-        with threadpool_limits(library_threads(), "openmp"):  # Parsing takes no thread count.
-            self._booster = lightgbm.Booster(model_str=text.tobytes().decode())
+    @classmethod
+    def of(cls, models: Sequence[tuple[Any, int, int]]) -> "Forest":
+        """From LightGBM's boosters, each with its number of rounds and its first output."""
+        splits, values, roots, count = [], [], [], 0
+        for booster, rounds, first in models:
+            text, outputs = booster.model_to_string(rounds), booster.num_model_per_iteration()
+            lists = (re.findall(rf"^{name}=(.*)$", text, re.MULTILINE) for name in _LISTS)
+            for number, lines in enumerate(zip(*lists, strict=True)):
+                columns, left, right, *numbers = (np.array(line.split(), float) for line in lines)
+                children, leaves = np.stack([left, right], 1), np.arange(len(numbers[1]))
+                # LightGBM numbers leaves -1, -2, ...; here they follow the splits.
+                children = np.where(children < 0, len(columns) - 1 - children, children) + count
+                ends = (leaves + len(columns) + count)[:, None] * [0, 1, 1]
+                splits += [np.column_stack([columns, children]), ends]
+                values += numbers
+                roots.append((count, first + number % outputs))
+                count += len(columns) + len(leaves)
+        return cls(np.vstack(splits).astype(np.int32), np.hstack(values), np.array(roots, np.int32))
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        """Raw scores, such as log odds."""
-        threads = library_threads() if len(features) > 100 else 1
-        return np.asarray(self._booster.predict(features, raw_score=True, num_threads=threads))
+        """[n, outputs]: the sums of the trees, such as log odds."""
+        last_column, last_output = vars(self)["_widths"]
+        if features.shape[1] <= last_column:
+            raise ValueError(f"the trees read column {last_column}, which the rows lack")
+        sums, arrays = np.zeros((len(features), last_output + 1)), (self.splits, self.values)
+        _native.extension.add_trees(*arrays, self.roots, features, sums, torch.get_num_threads())
+        return sums

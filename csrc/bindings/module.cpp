@@ -15,6 +15,7 @@ PYBIND11_MODULE(LFH_MODULE, module) {
   define_kernels(module);
   define_plans(module);
   define_pool(module);
+  define_forest(module);
   define_hyperlink(module);
 
   module.def("compress", [](py::handle index, int32_t nnz, std::array<int32_t, 2> counts,

@@ -36,6 +36,7 @@ auto without_gil(const Work& work) {
 
 void define_kernels(py::module_& module);
 void define_plans(py::module_& module);
+void define_forest(py::module_& module);
 void define_pool(py::module_& module);
 void define_hyperlink(py::module_& module);
 

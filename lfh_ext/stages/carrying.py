@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import chain, islice
 from typing import Self
 
 import torch
@@ -20,7 +21,7 @@ from .query import Query
 
 MOST_MEMBERS, _FEWEST_MEMBERS, _MOST_CELLS = 2**15, 100, 2**25
 _COMPONENTS, _MOST_NUMERIC = 48, 128
-_EPOCHS, _PATIENCE, _RATE = 20, 4, 0.02
+_EPOCHS, _FIRST_LOOK, _PATIENCE, _RATE = 20, 4, 4, 0.02
 _BATCH, _EXAMPLES_AN_EPOCH, _MOST_VALIDATED = 256, 2048, 1000
 
 
@@ -64,8 +65,14 @@ class CarriedLabels(Stage):
             return
         untrained = cls(numeric, projection, x.mean(0), 2 / length).refitted(data, logits)
         # Without mixing there is less to overfit, which pays where many columns are noise.
-        for mixing in (True, False) if len(numeric) else (True,):
-            yield replace(untrained, mixing=mixing)._trained(data)
+        mixings = (True, False) if len(numeric) else (True,)
+        runs = [replace(untrained, mixing=mixing)._epochs(data) for mixing in mixings]
+        if len(pool) >= _EXAMPLES_AN_EPOCH:  # Epochs are long, and the first few tell which leads.
+            firsts = [[*islice(run, _FIRST_LOOK)][-1] for run in runs]
+            lead = min(range(len(runs)), key=lambda number: firsts[number][0])
+            runs = [chain([firsts[lead]], runs[lead])]
+        for run in runs:
+            yield [*run][-1][1]
 
     def refitted(self, data: Training, logits: Tensor) -> Self:
         """With the same metric."""
@@ -125,8 +132,9 @@ class CarriedLabels(Stage):
         pool = partial(query.kept, self, "pool", lambda: Pool.of(self.pool, query, search))
         return hyperedges_among(pool, query, (self.name, self.mixing), solve)
 
-    def _trained(self, data: Training) -> Self:
-        """Each example is reconstructed from the other training nodes. Keeps the best epoch."""
+    def _epochs(self, data: Training) -> Iterator[tuple[float, Self]]:
+        """After each, the least validation loss so far and its stage. Each example is
+        reconstructed from the other training nodes."""
         layer, points = self._new_layer().requires_grad_(), self.points.float()
         parameters: list[Tensor] = list(layer.parameters())
         optimizer, labels = _Adam(parameters), _pool(data)[1]
@@ -151,8 +159,8 @@ class CarriedLabels(Stage):
                     replace(self, weights=tuple(p.detach().clone() for p in parameters)),
                 )
             elif epoch - best[1] >= _PATIENCE:
-                break
-        return best[2]
+                return
+            yield best[0], best[2]
 
 
 class _Adam:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._boosting import Trees, as_bytes, repeatable
+from .._boosting import Forest, repeatable
 from .._indices import sampled
 from .base import UNFITTED, Stage, Training
 from .family import Family, class_shares
@@ -32,18 +32,19 @@ class BoostedTrees(TreeFeatures, Stage):
     with the best thresholds and with random ones err differently, so there are both.
 
     Attributes:
-        models, rounds: LightGBM's texts, member by member. Several labels have one for each label.
-        offset: [C], which takes the classes' shares out.
-        is_binary: whether each model gives the log odds of the second of two classes.
+        forest: the arrays of a `Forest`, which adds up all models.
+        rounds: of each model, member by member. Several labels have a model for each label.
+        mixing, offset: [outputs, C] and [C], from the forest's sums to logits. The offset takes
+            the classes' shares out.
     """
 
     name, title = "trees", "boosted trees"
     reads_numbers = True
 
-    models: tuple[Tensor, ...] = ()
+    forest: tuple[Tensor, ...] = ()
     rounds: tuple[int, ...] = ()
+    mixing: Tensor = UNFITTED
     offset: Tensor = UNFITTED
-    is_binary: bool = False
 
     @staticmethod
     def suit_table(num_labels: int, num_outputs: int) -> bool:
@@ -70,14 +71,12 @@ class BoostedTrees(TreeFeatures, Stage):
         parts = [logits[:0]]
         for first in range(0, len(query.rows), _ROWS_AT_ONCE):
             x = self.columns(query.take(slice(first, first + _ROWS_AT_ONCE)))
-            raw = torch.from_numpy(np.column_stack([trees(x) for trees in self._trees])).float()
-            raw = torch.stack([-raw, raw], dim=2) / 2 if self.is_binary else raw
-            parts.append(raw.reshape(len(x), -1, len(self.offset)).mean(1) + self.offset)
+            parts.append(torch.from_numpy(self._forest(x)).float() @ self.mixing + self.offset)
         return torch.cat(parts)
 
     @cached_property
-    def _trees(self) -> list[Trees]:
-        return [Trees(text.numpy()) for text in self.models]
+    def _forest(self) -> Forest:
+        return Forest(*(array.numpy() for array in self.forest))
 
     @classmethod
     def _boosted(cls, data: Training, given_rounds: Iterator[int] | None) -> Self:
@@ -93,29 +92,29 @@ class BoostedTrees(TreeFeatures, Stage):
             val_x = features.columns(data.query.take(data.val))
             pairs = zip(examples, _columns(data.val_labels), strict=True)
             held_out = [[own.create_valid(val_x, y, params=shared)] for own, y in pairs]
-        models, rounds = [], []
+        models, members = [], _members(len(x))
         least_gain = _LEAST_GAIN / (20 if data.family is Family.NUMBERS else 1)
-        for number, member in enumerate(_members(len(x))):
+        for number, member in enumerate(members):
             settings = shared | member | {"seed": (data.seed + number) % 2**31}
-            for own, val in zip(examples, held_out, strict=True):
+            for output, (own, val) in enumerate(zip(examples, held_out, strict=True)):
                 most = _MOST_ROUNDS if given_rounds is None else next(given_rounds)
-                stop = lightgbm.early_stopping(_PATIENCE, verbose=False, min_delta=least_gain)
+                stops = [lightgbm.early_stopping(_PATIENCE, verbose=False, min_delta=least_gain)]
                 booster = lightgbm.train(
-                    settings,
-                    own,
-                    most,
-                    val,
-                    keep_training_booster=True,
-                    callbacks=[stop][: bool(val)],
+                    settings, own, most, val, keep_training_booster=True, callbacks=val and stops
                 )
-                rounds.append(max(booster.best_iteration, _FEWEST_ROUNDS) if val else most)
-                models.append(torch.from_numpy(as_bytes(booster, rounds[-1])))
+                rounds = max(booster.best_iteration, _FEWEST_ROUNDS) if val else most
+                models.append((booster, rounds, output))
+        forest, is_binary = (
+            Forest.of(models),
+            data.family is Family.CLASSES and data.num_classes == 2,
+        )
+        mixing = torch.tensor([[-0.5, 0.5]]) if is_binary else torch.eye(data.num_classes)
         return cls(
             **vars(features),
-            models=tuple(models),
-            rounds=tuple(rounds),
+            forest=tuple(map(torch.from_numpy, (forest.splits, forest.values, forest.roots))),
+            rounds=tuple(rounds for _, rounds, _ in models),
+            mixing=mixing / len(members),
             offset=-class_shares(data.train_labels, data.num_classes).log(),
-            is_binary=data.family is Family.CLASSES and data.num_classes == 2,
         )
 
 
