@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from .. import kernels
 from ..encoding import Encoder, Inputs
 from ..encoding.inputs import Features, times
 from ..graph.relations import Relations, Schema
@@ -72,6 +73,13 @@ class Fusion(nn.Module):
         return x
 
 
+class Dropout(nn.Dropout):
+    """On a CPU, torch takes longer to draw a mask than the network takes for all else."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return kernels.dropout(x, self.p) if x.is_cpu and self.training else super().forward(x)
+
+
 class _Projection(nn.Module):
     """Adds one type's gated features and path blocks to the hidden layer."""
 
@@ -113,7 +121,7 @@ class _Residual(nn.Module):
     def __init__(self, architecture: Architecture, schema: Schema) -> None:
         super().__init__()
         width, heads = architecture.dimensions, architecture.heads
-        self.dropout = nn.Dropout(architecture.dropout)
+        self.dropout = Dropout(architecture.dropout)
         self.conv = {
             "relational": lambda: RelationalConv(width, schema),
             "gcn": lambda: GCNConv(width),

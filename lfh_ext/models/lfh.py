@@ -12,7 +12,7 @@ from ..graph.relations import Relations
 from ..nn import Candidates, CandidateSearch, Hypergraph
 from ..nn.pairwise.typed_linear import XavierLinear
 from .architecture import Architecture
-from .fusion import Fusion
+from .fusion import Dropout, Fusion
 from .hypergraph_layer import HypergraphLayer, described
 
 
@@ -60,7 +60,7 @@ class LFH(nn.Module):
         self.num_classes, self.sets = num_classes, arch.sets_among(types)
         self.fusion = Fusion(source, arch, fusion)
         self.classifier = nn.Sequential(
-            nn.Dropout(arch.dropout), XavierLinear(arch.dimensions, num_classes)
+            Dropout(arch.dropout), XavierLinear(arch.dimensions, num_classes)
         )
         layers = nn.ModuleList(
             HypergraphLayer(arch, len(types), len(self.sets)) for _ in range(arch.attention_layers)
