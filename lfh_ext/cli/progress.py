@@ -15,13 +15,13 @@ if TYPE_CHECKING:
 
 _SHARES = {
     "reading": 0.03,
-    "encoding": 0.12,
-    "trials": 0.3,
-    "training": 0.15,
-    "stages": 0.3,
+    "encoding": 0.035,
+    "trials": 0.4,
+    "training": 0.22,
+    "stages": 0.5,
     "ranking": 2.0,
-    "refit": 0.35,
-    "report": 0.15,
+    "refit": 0.45,
+    "report": 0.18,
 }
 """What each phase usually takes of a run's time. The estimate starts from these."""
 _USUAL_TRIALS, _LOG_EVERY, _TRUSTED_FROM = 4, 10.0, 0.1
@@ -83,15 +83,20 @@ class Status:
     def seconds_left(self) -> float | None:
         """The phase's rest at its own pace, and the later phases at the median pace so far. None
         until there is a pace to go by."""
-        share, spent, paces = _SHARES[self._phase], self._clock() - self._phase_start, self._paces
-        if len(paces) < 2:
+        share, spent, paces = (
+            _SHARES[self._phase],
+            self._clock() - self._phase_start,
+            self._paces[1:],
+        )
+        if not paces:  # Reading tells nothing of the rest.
             return None
         measured = (self._last_news - self._phase_start) / max(self._done, 1e-9)
-        trust = min(self._done / _TRUSTED_FROM, 1)
+        # Epochs cost alike, and stages do not.
+        trust = self._done if self._phase == "stages" else min(self._done / _TRUSTED_FROM, 1)
         expected = trust * measured + (1 - trust) * share * median_low(paces)
         whole = max(expected, spent + (self._clock() - self._last_news) / 2)  # A step may overrun.
         later = sum(_SHARES[name] for name in self._plan[self._place + 1 :])
-        return whole - spent + later * median_low([*paces[1:], whole / share])
+        return whole - spent + later * median_low([*paces, whole / share])
 
     def __str__(self) -> str:
         run, runs = (plan.count("encoding") for plan in (self._plan[: self._place + 1], self._plan))

@@ -13,7 +13,7 @@ def test_the_time_left_follows_the_pace_of_training():
     status = Status(Schedule(epochs=100), phases(1, False, False), clock=lambda: now[0])
     assert str(status) == "reading (1 s gone)"
     status.on_phase("encoding")
-    now[0] += 30
+    now[0] += 5
     status.on_phase("training")
     status.on_trial_epoch(Epoch(1, 1, 1, 1))
     now[0] += 60

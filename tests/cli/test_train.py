@@ -63,14 +63,14 @@ def test_predictions_cover_the_labelled_type_and_match_the_scores(lfh, arrays, m
     chances = [f"probability_{name}" for name in (0, 10, 20)]
     assert list(table[0]) == ["id", "type", "prediction", "confidence", *chances]
     assert [(row["id"], row["type"]) for row in table] == [(str(i), "paper") for i in range(60)]
-    assert all(1 / 3 <= float(row["confidence"]) <= 1 for row in table)
+    assert all(row["confidence"] == row[f"probability_{row['prediction']}"] for row in table)
     right = np.mean([int(table[i]["prediction"]) == arrays["y"][i] for i in arrays["test_idx"]])
     assert found["test"]["micro_f1"] == pytest.approx(right)
     assert "Task: classification, as the label holds 3 classes" in output.err
     assert re.match(r"LFH (beat|lost to|is level with) ", output.out)
     for name, key in (("macro-F1", "macro_f1"), ("AUC", "auc"), ("log loss", "log_loss")):
         shown = (f"{one['test'][key]:.4f}" for one in (found, found["baseline"], found["simplest"]))
-        assert re.search(r"\n{} +{} ± \S+ +{} +{}\n".format(name, *shown), output.out)
+        assert re.search(r"\n{} +{} +{} +{}\n".format(name, *shown), output.out)
     assert (found["hypergraph"] is None) == (model == "fusion")
 
 

@@ -78,6 +78,7 @@ def test_it_shows_the_runs_figures_and_users_text_as_text(lfh, browser):
     assert (code, output.out.split("\n")[0]) == (0, page.inner_text("#verdict bdi")[:-1])
     assert_first_score(page, metrics, "macro-F1", "macro_f1")
     assert [row[0] for row in body(page, "#confusion")] == sorted(MARKUP)
+    assert f" ± {1.96 * metrics['standard_errors']['macro_f1']:.4f} " in output.out
     matrix = np.array([row[1:] for row in body(page, "#confusion")], int)
     assert matrix.sum(1).tolist() == [20] * 3
     assert matrix.trace() / 60 == pytest.approx(metrics["test"]["micro_f1"])
@@ -109,17 +110,27 @@ def test_a_regression_by_time_with_copies_and_a_refit(lfh, browser):
     )
     table.loc[145:, ["authors", "cites", "title", "pages"]] = table.loc[:4].to_numpy()[:, 2:6]
     table.to_csv("t.csv", index=False)
-    options = ["--time", "day", "--ignore", "day", "--refit", "--out", "run"]
+    options = [
+        "--time",
+        "day",
+        "--ignore",
+        "day",
+        "--train-ratio",
+        "0.7",
+        "--refit",
+        "--out",
+        "run",
+    ]
     code, output = lfh("train", "t.csv", *FLAGS, *options)
     page, metrics = opened(browser, "run")
     assert_first_score(page, metrics, "R2", "r2")
     for text in (page.inner_text("body"), output.out):
-        assert "5 of the 15 test rows" in text and "fitted again to all labels" in text
-        assert "by time: 120 to train (2020-01-01 to 2020-04-29)" in text
-    errors = (pd.read_csv("run/predictions.csv")["prediction"] - table["area"]).abs()[135:]
+        assert "5 of the 30 test rows" in text and "fitted again to all labels" in text
+        assert "by time: 105 to train (2020-01-01 to 2020-04-14)" in text
+    errors = (pd.read_csv("run/predictions.csv")["prediction"] - table["area"]).abs()[120:]
     assert [row[0] for row in body(page, "#worst")] == [*table["paper"][errors.nlargest(10).index]]
-    assert page.get_attribute("#errors path:last-child", "d").count("M") == 15
-    assert body(page, "#ranges")[0][1:3] == ["15", f"{errors.mean():,.0f}"]
+    assert page.get_attribute("#errors path:last-child", "d").count("M") == 30
+    assert body(page, "#ranges")[0][1:3] == ["30", f"{errors.mean():,.0f}"]
     lines = lfh("explain", "run", "p7")[1].out.splitlines()
     assert code == 0 and re.match(r"paper p7: [\d,]+, and nine times in ten from", lines[0])
     assert lines[2].split()[1:] == ["pages", str(table["pages"][7])]

@@ -1,11 +1,12 @@
 """Gathers what the report shows, and fills in its page."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 
 from ..._indices import sampled
 from ...data import Dataset
@@ -30,6 +31,31 @@ def write_report(path: Path, run: Run, dataset: Dataset) -> None:
     sections = task.report(run, dataset)
     run.metrics.update(sections.pop("metrics", {}))
     findings = Findings(run, dataset)
+    if "scatter" in sections:
+        sections["scatter"] = _scatter(*sections["scatter"])
+    sections["map"] = _map(trained, sections.get("map"))
+    page = (
+        _environment()
+        .get_template("page.html")
+        .render(
+            **sections,
+            task=task,
+            choice=task_choice(trained.task_name, dataset),
+            findings=findings,
+            figure=findings.figure,
+            metrics=run.metrics,
+            dataset=dataset,
+            source=Path(dataset.origin.rsplit(" (", 1)[0]).name,
+            curves=_curves(run.metrics["history"], run.metrics["best_epoch"]),
+            hyperedges=_hyperedges(trained) if trained.has_hyperedges else None,
+        )
+    )
+    path.write_text(page, encoding="utf-8", errors="replace")
+
+
+@cache
+def _environment() -> Environment:
+    """It keeps the compiled templates."""
     environment = Environment(
         loader=PackageLoader(__package__, ""),
         autoescape=True,
@@ -37,25 +63,14 @@ def write_report(path: Path, run: Run, dataset: Dataset) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"count": "{:,}".format, "percent": "{:.0%}".format}
-    environment.filters["amount"] = findings.amount
-    environment.globals |= {"figure": findings.figure, "score_named": score_named, "listed": listed}
+    environment.filters |= {
+        "count": "{:,}".format,
+        "percent": "{:.0%}".format,
+        "amount": pass_context(lambda context, *given: context["findings"].amount(*given)),
+    }
+    environment.globals |= {"score_named": score_named, "listed": listed}
     environment.globals |= {"part_names": PART_NAMES, "MARGIN": MARGIN}
-    if "scatter" in sections:
-        sections["scatter"] = _scatter(*sections["scatter"])
-    sections["map"] = _map(trained, sections.get("map"))
-    page = environment.get_template("page.html").render(
-        **sections,
-        task=task,
-        choice=task_choice(trained.task_name, dataset),
-        findings=findings,
-        metrics=run.metrics,
-        dataset=dataset,
-        source=Path(dataset.origin.rsplit(" (", 1)[0]).name,
-        curves=_curves(run.metrics["history"], run.metrics["best_epoch"]),
-        hyperedges=_hyperedges(trained) if trained.has_hyperedges else None,
-    )
-    path.write_text(page, encoding="utf-8", errors="replace")
+    return environment
 
 
 def _scatter(predicted: np.ndarray, true: np.ndarray) -> Chart:
