@@ -44,18 +44,27 @@ struct Work {
   int64_t row_values = 0;  // one more buffer, with this many values for each row
 };
 
-// The first row at which entries + rows, the measure of work, reaches `goal`.
-LFH_INLINE int32_t row_at_work(const Rows& rows, int64_t goal) {
-  int32_t low = 0, high = rows.count;
+// The first of [0, count) that is not `before`.
+template <class Before>
+LFH_INLINE int32_t partition_point(int32_t count, Before before) {
+  int32_t low = 0, high = count;
   while (low < high) {
     const int32_t middle = low + (high - low) / 2;
-    if (int64_t{rows.offsets[middle]} + middle < goal) {
-      low = middle + 1;
-    } else {
-      high = middle;
-    }
+    before(middle) ? low = middle + 1 : high = middle;
   }
   return low;
+}
+
+// The first row at which entries + rows, the measure of work, reaches `goal`.
+LFH_INLINE int32_t row_at_work(const Rows& rows, int64_t goal) {
+  return partition_point(rows.count, [&](int64_t row) { return rows.offsets[row] + row < goal; });
+}
+
+// The first hub from `row` on, or the number of rows.
+LFH_INLINE int32_t next_hub(const Rows& rows, int32_t row) {
+  const int64_t slot =
+      partition_point(rows.num_chunks, [&](int64_t at) { return rows.chunks[2 * at] < row; });
+  return slot < rows.num_chunks ? rows.chunks[2 * slot] : rows.count;
 }
 
 // Calls visit(block, scratch) on every row and chunk.
@@ -92,9 +101,12 @@ void for_each_block(const Rows& rows, const Launch& launch, Work work, Visit vis
       visit(Block{rows.offsets + row, ids ? 0 : row, end - row, -1, ids}, scratch);
     };
     const int32_t last_row = row_at_work(rows, total * (task + 1) / tasks);
-    if (work.one_pass && !scratch_values && !rows.num_chunks) {
-      const int32_t row = row_at_work(rows, total * task / tasks);
-      if (row < last_row) visit_rows(row, last_row);
+    if (work.one_pass && !scratch_values) {  // Then all the rows between two hubs are one block.
+      for (int32_t row = row_at_work(rows, total * task / tasks), end; row < last_row;
+           row = end + 1) {
+        end = smaller(last_row, next_hub(rows, row));
+        if (row < end) visit_rows(row, end);
+      }
       return finish_streaming();
     }
     const int32_t most = smaller(budget, rows.chunk_length);

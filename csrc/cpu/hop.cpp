@@ -9,7 +9,7 @@ namespace {
 enum Kind { kPlain, kAverage, kScaled, kAny, kAnyScaled };
 // Nor do they test how rows are fetched. A branch that never changes still fills the history from
 // which the processor predicts the rows' ends.
-enum Access { kCached, kPrefetched, kScheduled, kAnyAccess };
+enum Access { kCached, kPrefetched, kScheduled, kStreamed, kAnyAccess };
 
 struct Job {
   const Hop& args;
@@ -35,7 +35,7 @@ void sum_rows(const Job& job, const Target<T>& into, int64_t first, int64_t last
   const int64_t ahead = job.ahead;
   if (Way != kAnyAccess && (Way == kScheduled) != (block.ids != nullptr)) __builtin_unreachable();
   const bool prefetches = Way == kAnyAccess ? ahead : Way != kCached;
-  const bool streams = Way == kAnyAccess && N == kLanes<A> && into.streams;
+  const bool streams = Way == kAnyAccess ? N == kLanes<A> && into.streams : Way == kStreamed;
   const Target<T> target = into;
   const int64_t width = args.width, shift = Vectors == 1 ? first + last : first;
   const int32_t *offsets = block.offsets, *columns = args.rows.columns;
@@ -86,9 +86,10 @@ void sum_rows(const Job& job, const Target<T>& into, int64_t first, int64_t last
 
 template <class T, int N, int Vectors, Kind K>
 auto loop_of(Access way) {
-  if constexpr (N == kLanes<T> && Vectors <= 8) {
+  if constexpr (N == kLanes<T> && (Vectors <= 4 || Vectors == 8)) {
     if (way == kCached) return sum_rows<T, N, Vectors, K, kCached>;
     if (way == kPrefetched) return sum_rows<T, N, Vectors, K, kPrefetched>;
+    if (way == kStreamed) return sum_rows<T, N, Vectors, K, kStreamed>;
     if (way == kScheduled) return sum_rows<T, N, Vectors, K, kScheduled>;
   }
   return sum_rows<T, N, Vectors, K, kAnyAccess>;
@@ -109,6 +110,11 @@ auto loop_for(int64_t vectors, Kind kind, Access way) {
                                                : sum_rows<T, N, Vectors, kAny, kAnyAccess>;
 }
 
+Access access_of(const Block& block, bool streams, bool prefetches) {
+  if (streams) return block.ids || !prefetches ? kAnyAccess : kStreamed;
+  return block.ids ? kScheduled : prefetches ? kPrefetched : kCached;
+}
+
 Kind kind_of(const Hop& args, const Block& block) {
   const bool plain = !args.row_scale && !args.add && !args.bias && !block.is_chunk();
   if (args.source_scale) return plain && !args.mean ? kScaled : kAnyScaled;
@@ -119,7 +125,9 @@ template <class T>
 void hop(const Hop& args, const int32_t* scale_ids, const Launch& launch) {
   using A = Acc<T>;
   const int64_t width = args.width;
-  const int64_t ahead = gather_from<T>(args.source, args.rows, width).ahead;
+  // Narrow rows wait on the L2 cache after each mispredicted end, of which long lists have many.
+  const bool stalls = width * sizeof(T) <= 128 && args.rows.nnz > 1 << 17;
+  const int64_t ahead = stalls ? 48 : gather_from<T>(args.source, args.rows, width).ahead;
   const Merge<T> merge =
       plan_merge<T>(args.rows, 1, width, Merging::kSum, args.workspace, args.out);
   with_lanes<A>(width, [&](auto lanes) {
@@ -131,10 +139,7 @@ void hop(const Hop& args, const int32_t* scale_ids, const Launch& launch) {
     const Work work{1, width * int64_t{sizeof(T)}, 0, span_at(0) == width};
     for_each_block<A>(args.rows, launch, work, [&](const Block& block, Scratch<A>) {
       const Target<T> target = target_of(block, merge);
-      const Access way = target.streams ? kAnyAccess
-                         : block.ids    ? kScheduled
-                         : ahead        ? kPrefetched
-                                        : kCached;
+      const Access way = access_of(block, target.streams, ahead);
       for (int64_t first = 0, span; first < width; first += span) {
         span = span_at(first);
         const auto loop =

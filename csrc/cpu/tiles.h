@@ -20,22 +20,17 @@ struct Gathered {
   int32_t ahead;  // prefetch this many entries ahead; 0 where the rows are in cache already
 };
 
-// How far ahead to prefetch gathered rows.
-LFH_INLINE int32_t entries_ahead(const Rows& rows, int64_t row_bytes) {
-  constexpr int64_t kBytesInFlight = 6 << 10;
-  const int32_t ahead =
-      larger<int64_t>(4, smaller<int64_t>(32, kBytesInFlight / larger<int64_t>(row_bytes, 1)));
-  // Looking past the last column reads positions, which are as many and lie right behind them.
-  return rows.nnz >= ahead ? ahead : 0;
-}
-
-// Prefetching pays only once the gathered features fill much of the L2 cache.
+// Prefetching pays only once the gathered features fill much of the L2 cache. From the L3 cache
+// it is best a short way ahead, and from memory a long way.
 template <class T>
 LFH_INLINE Gathered<T> gather_from(const void* source, const Rows& rows, int64_t row_width) {
-  constexpr int64_t kCacheBytes = 512 << 10;
-  const int64_t row_bytes = row_width * sizeof(T);
-  const bool pays = rows.num_columns * row_bytes > kCacheBytes;
-  return {static_cast<const T*>(source), rows.columns, pays ? entries_ahead(rows, row_bytes) : 0};
+  constexpr int64_t kL2Bytes = 512 << 10, kL3Bytes = 12 << 20;
+  const int64_t row_bytes = larger<int64_t>(row_width * sizeof(T), 1);
+  const int64_t bytes = rows.num_columns * row_bytes, in_flight = (bytes > kL3Bytes ? 16 : 6) << 10;
+  const int32_t ahead = larger<int64_t>(4, smaller<int64_t>(48, in_flight / row_bytes));
+  // Looking past the last column reads positions, which are as many and lie right behind them.
+  const bool pays = bytes > kL2Bytes && rows.nnz >= ahead;
+  return {static_cast<const T*>(source), rows.columns, pays ? ahead : 0};
 }
 
 // An integer, since the address may lie outside the features; a prefetch never faults.

@@ -1,6 +1,7 @@
 """Turns one description of a kernel into a function that works under every tool of torch."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -95,63 +96,45 @@ class Operation:
         reference_backward: Callable[..., Tensors] | None = None,
     ) -> None:
         self._check, self._reference, self._forward, self._save = check, reference, forward, save
+        self._backward, self._reference_backward, self._state = backward, reference_backward, state
         self._count = count = count_tensors(forward)
         self._takes_incidence = Incidence in forward.__annotations__.values()
         self._cache: dict[Any, Any] = {}
         nothing = (None,) * (state + 1 + count)
-        no_gradients = (None,) * (forward.__code__.co_argcount - 1 - count)
-
-        def through_reference(grad: Tensor, needs: Needs, *rest: Any) -> Tensors:
-            if reference_backward is not None:
-                return reference_backward(grad, needs, *rest)
-            return differentiate(reference, grad, needs, *rest[state + 1 :])
 
         def forward_pass(ctx: Any, *args: Any) -> Tensor:
-            """The last argument is the call's plans, or None."""
-            if plans := args[-1]:
+            """The tensors, then a pair: the other arguments, and the call's plans or None."""
+            others, plans = args[-1]
+            if plans:
                 results, size = plans.forward(*args), plans.size
             else:
-                results = self._kept(_native.extension, ctx.needs_input_grad, args[:-1])
+                results = self._kept(_native.extension, ctx.needs_input_grad, args[:-1] + others)
                 size = _size(results[1:])
             if size:
                 ctx.save_for_backward(*results[1:])
-            ctx.rest = args[count:-1], size, plans
+            ctx.rest = others, size, plans
             return results[0]
 
         def backward_pass(ctx: Any, grad: Tensor) -> Tensors:
             others, size, plans = ctx.rest
             given = (grad, *(ctx.saved_tensors if size else nothing))
-            key = (
-                None
-                if is_grad_enabled() or _is_diverted()
-                else _signature(given, len(given), 0, False)
-            )
-            if plans and (plan := plans.backward.get(key)):
-                return plan(*given)
-            needs, saved = plans.needs if plans else ctx.needs_input_grad, given[1:]
-            if _size(saved) != size:
+            key = None
+            if not (is_grad_enabled() or _is_diverted()):
+                key = _signature(given, len(given), 0, False)
+                if plans and (plan := plans.backward.get(key)):
+                    return plan(*given)
+            if _size(given[1:]) != size:
                 raise RuntimeError(
                     "a tensor changed its size or dtype between the forward and backward passes"
                 )
-
-            def gradients(launch: Launcher, grad: Tensor, *saved: Any) -> Tensors:
-                return backward(launch, grad, needs, *saved, *others) + no_gradients
-
+            needs = plans.needs if plans else ctx.needs_input_grad
             if key is None:
-                # Hooks may hand saved tensors back with other strides.
-                grad, saved = _materialized(grad), tuple(map(_materialized, saved))
-                if (
-                    is_grad_enabled()
-                    or is_recorded()
-                    or _needs_reference((grad,))
-                    or not _holds_values(grad)
-                ):
-                    return through_reference(grad, needs, *saved, *others) + no_gradients
-            elif plans and key not in plans.backward:
-                plan = plans.backward[key] = record(gradients, given)
-                if plan:
+                return self._gradients_indirectly(needs, others, *map(_materialized, given))
+            if plans and key not in plans.backward:
+                plans.backward[key] = record(partial(self._gradients, needs, others), given)
+                if plan := plans.backward[key]:
                     return plan(*given)
-            return gradients(_native.extension, grad, *saved)
+            return self._gradients(needs, others, _native.extension, *given)
 
         self._apply = bare_function(f"lfh_ext_{name}", forward_pass, backward_pass)
         self._op = TorchOp(name, check, forward, backward, state, save, self._unlaunchable)
@@ -164,27 +147,22 @@ class Operation:
         return self._call(args, False)
 
     def _call(self, args: tuple[Any, ...], is_checked: bool) -> Tensor:
-        key: Any = None
-        known: Any = None
-        plans = None
-        if not (is_dynamo_compiling() or _is_diverted()):
-            count, cache = self._count, self._cache
-            key = _signature(args, count, count + self._takes_incidence, is_grad_enabled())
-            if self._takes_incidence:
-                inc = args[count]
-                cache = inc._caches[0] if isinstance(inc, Incidence) and inc._caches else {}
-            known = cache.get(self)
-            if known is None:
-                known = cache[self] = {}
-            plans = known.get(key, 0)
-        if type(plans) is not _Plans:
+        if is_dynamo_compiling() or _is_diverted():
+            return self._indirectly(args if is_checked else self._check(*args))
+        count, cache = self._count, self._cache
+        key = _signature(args, count, count + self._takes_incidence, is_grad_enabled())
+        if self._takes_incidence:
+            inc = args[count]
+            cache = inc._caches[0] if isinstance(inc, Incidence) and inc._caches else {}
+        known = cache.get(self) or cache.setdefault(self, {})
+        if type(plans := known.get(key)) is not _Plans:
             if not is_checked:
                 return self._call(self._check(*args), True)
             if key is None:
                 return self._indirectly(args)
             plans = self._counted(known, key, args)
         if key[0]:
-            return self._apply(*args, plans)
+            return self._apply(*args[:count], (args[count:], plans))
         if plans:
             return plans.forward(*args)[0]
         return self._forward(_native.extension, False, *args)[0]
@@ -220,6 +198,23 @@ class Operation:
         results = self._forward(launch, True, *args)
         return results + self._save(needs, results[0], *args[: self._count])
 
+    def _gradients(
+        self, needs: Needs, others: Tensors, launch: Launcher, grad: Tensor, *saved: Any
+    ) -> Tensors:
+        return *self._backward(launch, grad, needs, *saved, *others), None
+
+    def _gradients_indirectly(
+        self, needs: Needs, others: Tensors, grad: Tensor, *saved: Any
+    ) -> Tensors:
+        is_plain = not (is_grad_enabled() or is_recorded() or _needs_reference((grad,)))
+        if is_plain and _holds_values(grad):
+            return self._gradients(needs, others, _native.extension, grad, *saved)
+        if self._reference_backward is not None:
+            return *self._reference_backward(grad, needs, *saved, *others), None
+        return *differentiate(
+            self._reference, grad, needs, *saved[self._state + 1 :], *others
+        ), None
+
     def _indirectly(self, args: tuple[Any, ...]) -> Tensor:
         tensors = [tensor for tensor in args[: self._count] if tensor is not None]
         if _needs_reference(tensors) or not all(
@@ -233,7 +228,7 @@ class Operation:
         args = (*map(_materialized, args[: self._count]), *args[self._count :])
         with _native.current_device(tensors[0]):
             if keep:
-                return self._apply(*args, None)
+                return self._apply(*args[: self._count], (args[self._count :], None))
             return self._forward(_native.extension, False, *args)[0]
 
     def _unlaunchable(self, grad: Tensor, needs: Needs, kept: bool, *args: Any) -> Tensors | None:
