@@ -249,7 +249,7 @@ class Encoder:
         """With their content. `mean` takes that of a relation's sources to its targets."""
         anchor = self.focus[0]
         rows = [F.normalize(p.float() @ self.content) for p in paths[anchor].split(_ROWS_AT_ONCE)]
-        content = _spread(relations, anchor, torch.cat(rows), mean)
+        content = _spread(self.schema, relations.counts, anchor, torch.cat(rows), mean)
         own = [
             part if self.feature_width(node_type) else torch.empty(part.shape[0], 0)
             for node_type, part in enumerate(features)
@@ -350,19 +350,23 @@ def _fit_content(paths: Tensor, width: int) -> Tensor:
 
 
 def _spread(
-    relations: Relations, anchor: int, content: Tensor, mean: Callable[[int, Tensor], Tensor]
+    schema: Schema,
+    counts: Sequence[int],
+    anchor: int,
+    content: Tensor,
+    mean: Callable[[int, Tensor], Tensor],
 ) -> Tensor:
     """Each further type is about what its neighbours are about."""
-    reached, kinds = {anchor: content}, relations.schema.kinds
+    reached, kinds = {anchor: content}, schema.kinds
     while frontier := {r.target for r in kinds if r.source in reached} - {*reached}:
         means = {
             target: [
                 mean(r, reached[kinds[r].source])
-                for r in relations.schema.into(target)
+                for r in schema.into(target)
                 if kinds[r].source in reached
             ]
             for target in sorted(frontier)
         }
         reached |= {target: F.normalize(sum(rest, one)) for target, (one, *rest) in means.items()}
     none = content.new_zeros(content.shape[1])
-    return torch.cat([reached.get(t, none.expand(n, -1)) for t, n in enumerate(relations.counts)])
+    return torch.cat([reached.get(t, none.expand(n, -1)) for t, n in enumerate(counts)])

@@ -10,8 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..graph.links import Links
-from ..graph.relations import Relations
-from ..incidence import Incidence
+from ..graph.relations import Relations, Schema
 from .batches import NodeBatch, old_or_new, with_own_loops
 from .frozen import FrozenGraph
 from .inputs import Features, Inputs, times_row_by_row
@@ -67,11 +66,7 @@ class NewNodes:
             for scales, batch in zip(encoder.scales, self.batches, strict=True)
         ]
         paths = [self._paths(node_type, features) for node_type in range(len(counts))]
-        no_edges = torch.empty(2, 0, dtype=torch.long)
-        incidences = (
-            Incidence(no_edges, counts[s], counts[t]) for s, t, *_ in encoder.schema.kinds
-        )
-        relations = Relations(encoder.schema, counts, tuple(incidences))
+        relations = Relations(Schema(len(counts), ()), counts, ())
         return encoder.assembled(relations, features, paths, self._mean_content)
 
     def _paths(self, node_type: int, features: Sequence[Features]) -> Tensor:

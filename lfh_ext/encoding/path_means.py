@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -83,83 +84,86 @@ class PathMeans:
         return self._hops[path, centred]
 
     def _weighed(self, path: Path, centred: bool) -> _Hop:
-        """The first hop of a path of one or two."""
+        """The first hop of a path of one or two. In NumPy, which is quicker on a few links."""
         source, target, *_ = self._schema.kinds[path[0]]
         batch, count = self._batches[target], self._frozen.graph.counts[source]
         links, own, original = batch.links[path[0]], None, None
-
-        def totals(weights: Tensor) -> Tensor:
-            return links._replace(weights=weights).totals(batch.size)
-
+        rows, nodes = links.rows.numpy(), links.nodes.numpy()
         parts, masses = _terms(self._schema, path[0], links.weights, centred).T
-        shares = parts / totals(masses)[links.rows]
+        shares = parts / np.bincount(rows, masses)[rows]
         if len(path) == 2 and self._schema.kinds[path[1]].source == target:
             before, after = self._held(links, path[1], centred)
             mass = self._masses(path[1], centred, links.nodes)
             changed = mass - before[:, 1] + after[:, 1]
-            shares = shares / changed.where(changed > 1e-6, torch.inf)
-            own = totals(shares * after[:, 0])[:, None]
-            if (batch.originals >= 0).any():
-                original = -totals(shares * before[:, 0])[:, None]
+            shares = shares / np.where(changed > 1e-6, changed, np.inf)
+            own, original = (
+                torch.from_numpy(np.bincount(rows, shares * terms[:, 0], batch.size)[:, None])
+                for terms in (after, -before)
+            )
+            original = original if batch.originals.numpy().max() >= 0 else None
             shares = shares * mass
-        links, is_new = links._replace(weights=shares), links.nodes >= count
-        if not is_new.any():
-            return _Hop(links, Links.none(), own, original)
-        new = links.where(is_new)
-        return _Hop(links.where(~is_new), new._replace(nodes=new.nodes - count), own, original)
 
-    def _held(self, links: Links, back: int, centred: bool) -> tuple[Tensor, Tensor]:
+        def kept(is_kept: np.ndarray, first: int) -> Links:
+            return Links(
+                *map(torch.from_numpy, (a[is_kept] for a in (rows, nodes - first, shares)))
+            )
+
+        return _Hop(kept(nodes < count, 0), kept(nodes >= count, count), own, original)
+
+    def _held(self, links: Links, back: int, centred: bool) -> tuple[np.ndarray, np.ndarray]:
         """For each of a row's links, the `_terms` with which that neighbour holds the row's
         original in the relation `back`; and those with which it would hold the row itself."""
         frozen, schema = self._frozen, self._schema
         row_type, other_type, *_ = schema.kinds[back]
         batch, counts = self._batches[row_type], frozen.graph.counts
 
-        def terms_at(some: Links) -> Tensor:
+        def terms_of(some: Links, at: Links = links) -> np.ndarray:
             terms = _terms(schema, back, some.weights, centred)
-            return terms if some is links and links.are_distinct else some.sums_at(links, terms)
+            if some is at and at.are_distinct:
+                return terms
+            return some.sums_at(at, torch.from_numpy(terms)).numpy()
 
-        before = torch.zeros(len(links.rows), 2, dtype=torch.float64)
-        if len(copies := (batch.originals >= 0).nonzero()[:, 0]):
+        before = np.zeros((len(links.rows), 2))
+        if batch.originals.numpy().max() >= 0:
+            copies = (batch.originals >= 0).nonzero()[:, 0]
             held = Links.of(frozen.relations, back, batch.originals[copies], outwards=True)
-            before = terms_at(held._replace(rows=copies[held.rows]))
+            before = terms_of(held._replace(rows=copies[held.rows]))
         forth = reverse_of(schema, back)
-        after = before if forth is None else terms_at(batch.links[forth])
-        if (links.nodes >= counts[other_type]).any():  # New neighbours may hold either already.
-            theirs = self._batches[other_type].links[back]
-            terms = _terms(schema, back, theirs.weights, centred)
+        after = before if forth is None else terms_of(batch.links[forth])
+        if len((theirs := self._batches[other_type].links[back]).rows):
+            # New neighbours may hold either already.
             neighbours = links._replace(rows=links.nodes - counts[other_type])
             held_rows, held_originals = (
-                theirs.sums_at(neighbours._replace(nodes=nodes), terms)
+                terms_of(theirs, neighbours._replace(nodes=nodes))
                 for nodes in (counts[row_type] + links.rows, batch.originals[links.rows])
             )
             before, after = before + held_originals, after * (held_rows[:, 1:] == 0)
         return before, after
 
-    def _masses(self, relation: int, centred: bool, nodes: Tensor) -> Tensor:
+    def _masses(self, relation: int, centred: bool, nodes: Tensor) -> np.ndarray:
         """What the sums of these targets of a relation are divided by."""
         relations, target = self._frozen.relations, self._schema.kinds[relation].target
 
+        def masses(weights: Tensor) -> Tensor:
+            return torch.from_numpy(_terms(self._schema, relation, weights, centred)[:, 1])
+
         def of_the_graph() -> Tensor:
-            weights = relations.weights[relation]
-            masses = None if weights is None else _terms(self._schema, relation, weights, centred)
-            incidence = relations.incidences[relation]
-            return incidence.edge_degrees(None if masses is None else masses[:, 1]).double()
+            weights, incidence = relations.weights[relation], relations.incidences[relation]
+            return incidence.edge_degrees(None if weights is None else masses(weights)).double()
 
         old = self._frozen.once(("masses", relation, centred), of_the_graph)
-        if (nodes < len(old)).all():
-            return old[nodes]
-        batch = self._batches[target]
+        if not (batch := self._batches[target]).size:
+            return old.numpy()[nodes.numpy()]
         links = batch.links[relation]
-        masses = _terms(self._schema, relation, links.weights, centred)[:, 1]
-        return old_or_new(old, links._replace(weights=masses).totals(batch.size), nodes)
+        new = links._replace(weights=masses(links.weights)).totals(batch.size)
+        return old_or_new(old, new, nodes).numpy()
 
 
-def _terms(schema: Schema, relation: int, weights: Tensor, centred: bool) -> Tensor:
+def _terms(schema: Schema, relation: int, weights: Tensor, centred: bool) -> np.ndarray:
     """[links, 2]: each link's factor in its target's sum, and its part of the divisor."""
-    terms = torch.ones(len(weights), 2, dtype=torch.float64)
+    terms = np.ones((len(weights), 2))
     if (scale := schema.scale(relation)) and centred:
-        terms[:, 0] = scale.scores(weights)
+        terms[:, 0] = scale.scores(weights).numpy()
     elif scale:
-        terms[:] = scale.strengths(weights)[:, None]
+        terms[:] = scale.strengths(weights).numpy()[:, None]
     return terms

@@ -80,39 +80,51 @@ class ColumnScales(NamedTuple):
         """The same for one or more raw rows of the type."""
         if not len(self.columns):
             return torch.empty(rows.shape[0], 0)
-        blocks = (block[:, self.columns] for block in _in_blocks(rows))
+        shape = rows.shape[0], len(self.columns)
         if self.facts[0] > _DENSE_FROM:
-            return stacked(map(self._dense, blocks), (rows.shape[0], len(self.columns)))
-        return SparseRows(*Incidence.from_sparse(vstack(list(map(self._sparse, blocks))).T))
+            return stacked(map(self._dense, _in_blocks(rows)), shape)
+        parts, first = [], 0
+        for block in _in_blocks(rows):
+            owners, places, values = self._cells(block)
+            parts.append((places, owners + first, values))
+            first += block.shape[0]
+        *index, values = map(np.concatenate, zip(*parts, strict=True))
+        return SparseRows(Incidence(np.stack(index), *shape[::-1]), torch.from_numpy(values))
 
     def _dense(self, rows: Matrix) -> np.ndarray:
-        is_word = self.rarity > 0
-        if not is_word.any():
-            return self._standardised(rows).astype(np.float32, order="C")
-        out = self._words(rows).astype(np.float32).toarray()
-        out[:, ~is_word] = self._standardised(rows[:, ~is_word])
+        if not self.rarity.any():
+            own = rows[:, self.columns]
+            values = self._standardised(own if isinstance(own, np.ndarray) else own.toarray())
+            return values.astype(np.float32, order="C")
+        owners, places, values = self._cells(rows)
+        out = np.zeros((rows.shape[0], len(self.columns)), np.float32)
+        out[owners, places] = values
         return out
 
-    def _sparse(self, rows: Matrix) -> csr_array:
-        numeric = np.flatnonzero(self.rarity == 0)
-        values = csr_array(self._standardised(rows[:, numeric]))
-        in_place = (values.data, numeric[values.indices], values.indptr)
-        return (self._words(rows) + csr_array(in_place, rows.shape)).astype(np.float32)
-
-    def _standardised(self, rows: Matrix) -> np.ndarray:
-        """Of the numeric columns alone."""
-        values = rows if isinstance(rows, np.ndarray) else rows.toarray()
-        return (_compressed(values, self.unit[self.rarity == 0]) - self.mean) / self.spread
-
-    def _words(self, rows: Matrix) -> csr_array:
-        """With zeros for the numeric columns."""
-        rows = csr_array(rows)
+    def _cells(self, rows: Matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows, places among `columns` and float32 values of those that are not 0, in order."""
+        rows, count = rows if isinstance(rows, csr_array) else csr_array(rows), rows.shape[0]
+        place_of = np.full(rows.shape[1], -1)
+        place_of[self.columns] = np.arange(len(self.columns))
+        owners, places = np.arange(count).repeat(np.diff(rows.indptr)), place_of[rows.indices]
+        idf, numeric = self.rarity[places] * (places >= 0), np.flatnonzero(self.rarity == 0)
+        is_numeric, numbers = (places >= 0) & (idf == 0), np.zeros((count, len(numeric)))
+        numbers[owners[is_numeric], numeric.searchsorted(places[is_numeric])] = rows.data[
+            is_numeric
+        ]
         # Normalised before the values come in, which would otherwise lose a lone word's size.
-        idf, places = self.rarity[rows.indices], (rows.indices, rows.indptr)
-        lengths = np.sqrt(csr_array((idf**2, *places), rows.shape).sum(axis=1))
-        weights = idf / lengths.clip(min=1e-9).repeat(np.diff(rows.indptr))
-        values = _compressed(rows.data, self.unit[rows.indices]) * weights
-        return csr_array((values, *places), rows.shape)
+        weights = idf / np.sqrt(np.bincount(owners, idf**2, count)).clip(min=1e-9)[owners]
+        words = _compressed(rows.data, self.unit[places]) * weights
+        owners = np.concatenate([owners, np.arange(count).repeat(len(numeric))])
+        places = np.concatenate([places, np.tile(numeric, count)])
+        values = np.concatenate([words, self._standardised(numbers).ravel()]).astype(np.float32)
+        kept = np.flatnonzero(values)
+        kept = kept[(owners * len(self.columns) + places)[kept].argsort(kind="stable")]
+        return owners[kept], places[kept], values[kept]
+
+    def _standardised(self, values: np.ndarray) -> np.ndarray:
+        """Of the numeric columns alone."""
+        return (_compressed(values, self.unit[self.rarity == 0]) - self.mean) / self.spread
 
 
 def _compressed(values: np.ndarray, unit: np.ndarray) -> np.ndarray:
@@ -133,7 +145,8 @@ def _sample_of_rows(graph: Graph, node_type: int) -> csr_array:
 def _in_blocks(rows: Matrix) -> Iterator[Matrix]:
     """As float64."""
     count, step = rows.shape[0], max(1, _CELLS_AT_ONCE * rows.shape[0] // max(rows.size, 1))
-    return (rows[first : first + step].astype(float) for first in range(0, count, step))
+    blocks = [rows] if step >= count else (rows[n : n + step] for n in range(0, count, step))
+    return (block.astype(float, copy=False) for block in blocks)
 
 
 def type_rows(graph: Graph, node_type: int) -> Matrix:

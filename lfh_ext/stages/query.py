@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 import torch
@@ -76,15 +77,15 @@ class Query:
         if self.new is None:
             return self.frozen.features(self.node_type).index_select(0, self.rows)
         features = self.new.inputs.features[self.node_type]
-        is_all = torch.equal(self.rows, torch.arange(features.shape[0]))
-        return features if is_all else features.index_select(0, self.rows)
+        return features if self._is_all else features.index_select(0, self.rows)
 
     @property
     def raw_features(self) -> Matrix:
         """Their own features, in the graph's columns."""
         if self.new is None:
             return self.frozen.raw_features(self.node_type)[self.rows.numpy()]
-        return self.new.batches[self.node_type].features[self.rows.numpy()]
+        features = self.new.batches[self.node_type].features
+        return features if self._is_all else features[self.rows.numpy()]
 
     @property
     def originals(self) -> Tensor:
@@ -178,7 +179,14 @@ class Query:
         if self.new is None:
             return Links.of(self.frozen.relations, relation, self.rows)
         links, source = self.new.links(relation), self.encoder.schema.kinds[relation].source
-        links, count = links.take(self.rows), self.graph.counts[source]
-        if (is_new := links.nodes >= count).any():
-            links.nodes[is_new] = self.new.batches[source].originals[links.nodes[is_new] - count]
-        return links
+        links, count = links if self._is_all else links.take(self.rows), self.graph.counts[source]
+        if not self.new.batches[source].size:
+            return links
+        originals = self.new.batches[source].originals[(links.nodes - count).clamp(min=0)]
+        return links._replace(nodes=originals.where(links.nodes >= count, links.nodes))
+
+    @cached_property
+    def _is_all(self) -> bool:
+        """Whether they are all the `new` nodes of their type, in turn."""
+        count = self.new.counts[self.node_type] if self.new else -1
+        return len(self.rows) == count and torch.equal(self.rows, torch.arange(count))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 from scipy.sparse import csr_array, vstack
 from torch import Tensor
@@ -278,7 +279,9 @@ def _for(encoding: TableEncoding, known: NodeTable, table: Table) -> NodeTable:
 
     def marks(name: str, saved: Sequence[str]) -> tuple[str, ...]:
         column = table.find(name) if encoding.reads_lists else None
-        is_list = column and _cells.matches(table.text(column)[:1000], _cells.QUOTED_LIST).any()
+        cells = table.text(column)[:1000] if column else pa.array([], _cells.TEXT)
+        has_brackets = pc.any(pc.starts_with(cells, "[")).as_py()  # Cheaper than the pattern.
+        is_list = has_brackets and _cells.matches(cells, _cells.QUOTED_LIST).any()
         return (*[_cells.BRACKETS] * bool(is_list), *(saved or encoding.separators))
 
     columns = [
