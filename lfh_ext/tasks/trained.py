@@ -19,6 +19,7 @@ from .._io import store
 from .._io.files import Location
 from .._io.tables import Columns
 from ..data import ReadOptions, is_table, read_graph
+from ..data.options import ReadRequest
 from ..encoding import Encoder, Inputs
 from ..encoding.frozen import FrozenGraph
 from ..encoding.new_nodes import NewNodes
@@ -132,7 +133,9 @@ class Trained(ABC):
         from ..data.tables.rows_as_nodes import rows_as_nodes
 
         whole = self._whole
-        added, graph, nodes = rows_as_nodes(self.table, whole.frozen, source, **file_options)
+        added, graph, nodes = rows_as_nodes(
+            self.table, whole.frozen, source, ReadRequest(**file_options)
+        )
         return whole.with_nodes(added, graph), nodes
 
     def _including_graph(

@@ -70,7 +70,7 @@ class _Additions(Assembly):
 
 
 def rows_as_nodes(
-    encoding: TableEncoding, frozen: FrozenGraph, source: Any, **file_options: Any
+    encoding: TableEncoding, frozen: FrozenGraph, source: Any, request: ReadRequest
 ) -> tuple[NewNodes, Graph, Tensor]:
     """Read further rows as training's were read.
 
@@ -81,7 +81,7 @@ def rows_as_nodes(
         The new nodes; the graph that `TableEncoding.extend` gives, which is built when it is first
         read; and each row's node in that.
     """
-    tables, old = NewTables.read(encoding, source, ReadRequest(**file_options)), frozen.graph
+    tables, old = NewTables.read(encoding, source, request), frozen.graph
     rows = _Rows(tables, frozen, replacing=True) if tables.may_be_of(old) else None
     if rows is None or any(map(len, rows.numbers)):
         rows = _Rows(tables, frozen, replacing=False)
