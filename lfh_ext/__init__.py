@@ -26,6 +26,4 @@ __all__ = [
     "transforms",
 ]
 
-__getattr__, __dir__ = lazy_names(
-    __name__, {"graph": ["Graph"], "incidence": ["Incidence"], "": __all__[2:]}
-)
+__getattr__, __dir__ = lazy_names(__name__)

@@ -1,25 +1,24 @@
 """Lets a package load its names on first use, so that no one pays for libraries they do not use."""
 
+import ast
+import inspect
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
 
-def lazy_names(
-    package: str, modules: Mapping[str, Sequence[str]]
-) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
-    """A package's `__getattr__` and `__dir__`.
-
-    Args:
-        modules: the names that each submodule defines. Those under "" are submodules themselves.
-    """
-    homes = {name: module for module, names in modules.items() for name in names}
+def lazy_names(package: str) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """A package's `__getattr__` and `__dir__`. A name of its `__all__` is loaded from where the
+    package imports it under `if TYPE_CHECKING:`, so that type checkers and Python agree."""
+    own = sys.modules[package]
 
     def get(name: str) -> Any:
-        if name not in homes:
-            raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        module = import_module(f".{homes[name] or name}", package)
-        return getattr(module, name) if homes[name] else module
+        for node in ast.walk(ast.parse(inspect.getsource(own))) if name in own.__all__ else ():
+            if isinstance(node, ast.ImportFrom) and name in [one.name for one in node.names]:
+                module = import_module(f".{node.module or name}", package)
+                setattr(own, name, getattr(module, name) if node.module else module)
+                return getattr(own, name)
+        raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
-    return get, lambda: sorted({*vars(sys.modules[package]), *homes})
+    return get, lambda: sorted({*vars(own), *own.__all__})

@@ -13,7 +13,7 @@ from torch_geometric import utils
 
 from lfh_ext import Incidence, kernels
 from lfh_ext.encoding import inputs
-from lfh_ext.nn.pairwise.relational_conv import relation_means
+from lfh_ext.nn.pairwise.convolutions import relation_means
 
 _indices = WeakTensorKeyDictionary()
 

@@ -3,7 +3,6 @@
 Names load on first use, so that reading an .npz needs none of the libraries for tables.
 """
 
-# ruff: noqa: F401
 from typing import TYPE_CHECKING
 
 from .._lazy import lazy_names
@@ -27,21 +26,30 @@ if TYPE_CHECKING:
     from .tables.new_rows import label_places
     from .tables.table import as_texts, column_key
 
-_MODULES = {
-    "_input": ("is_frame",),
-    "dataset": ("Dataset",),
-    "options": ("ReadOptions", "ReadRequest"),
-    "generated": ("generate_graph",),
-    "graphs": ("read_graph",),
-    "groups": ("read_candidates", "read_groups"),
-    "formats.hif": ("read_hif", "write_hif"),
-    "formats.npz": ("read_npz",),
-    "hypergraph": ("NamedHypergraph",),
-    "read": ("Format", "is_table", "register_format"),
-    "tables.encoding": ("TableEncoding",),
-    "tables.new_rows": ("label_places",),
-    "tables.table": ("as_texts", "column_key"),
-    **{f"convert.{peer}": (f"to_{peer}",) for peer in ("dhg", "networkx", "pyg", "xgi")},
-}
-__all__ = sorted(name for names in _MODULES.values() for name in names)
-__getattr__, __dir__ = lazy_names(__name__, _MODULES)
+__all__ = [
+    "Dataset",
+    "Format",
+    "NamedHypergraph",
+    "ReadOptions",
+    "ReadRequest",
+    "TableEncoding",
+    "as_texts",
+    "column_key",
+    "generate_graph",
+    "is_frame",
+    "is_table",
+    "label_places",
+    "read_candidates",
+    "read_graph",
+    "read_groups",
+    "read_hif",
+    "read_npz",
+    "register_format",
+    "to_dhg",
+    "to_networkx",
+    "to_pyg",
+    "to_xgi",
+    "write_hif",
+]
+
+__getattr__, __dir__ = lazy_names(__name__)

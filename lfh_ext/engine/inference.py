@@ -13,9 +13,9 @@ from ..graph.relations import Relations
 from ..models import LFH, HypergraphLayer
 from ..models.explanation import HypergraphRecorder
 from ..nn import Candidates
-from ..nn.lfh.candidates import count_types
+from ..nn.lfh.candidates import Masters, count_types
 from ..sampling import places
-from .shared_search import SharedSearch
+from . import distributed
 
 NODES_AT_ONCE = 2**15
 _MOST_COMPARISONS = 4 * 10**8
@@ -25,6 +25,23 @@ def affordable(num_nodes: int) -> int:
     """How many of a graph's nodes can be embedded afresh in a few seconds, given that each one's
     candidates are searched for among all."""
     return max(100, _MOST_COMPARISONS // num_nodes)
+
+
+class SharedSearch:
+    """The search for the sorted `masters`' candidates, shared out among the processes that train
+    together. Every process gets all of them, on its CPU."""
+
+    def __init__(self, model: LFH, relations: Relations, masters: Tensor) -> None:
+        self.masters = Masters(masters, count_types(masters, relations.starts))
+        # In turns, since types and so costs come in runs.
+        self._own = slice(distributed.rank(), None, distributed.count())
+        self._search = model.search_for(relations, masters[self._own].contiguous())
+
+    def __call__(self, model: LFH, x: Tensor, inputs: Inputs) -> Candidates:
+        own = model.find_candidates(x, inputs, self._search).table
+        table = own.new_zeros(len(own), len(self.masters.nodes), own.shape[2])
+        table[:, self._own] = own
+        return Candidates(self.masters, distributed.summed(table).cpu(), len(x))
 
 
 class AttentionInputs(NamedTuple):

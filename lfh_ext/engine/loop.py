@@ -17,7 +17,7 @@ from .cuda_graph import Replayed
 from .examples import Batch
 from .head import Head
 from .loaders import FullGraphLoader, Loader
-from .optimizer import Adam, Optimizer, TensorAdam
+from .optimizer import Adam, TensorAdam
 from .randomness import seeded
 from .schedule import Schedule
 
@@ -61,7 +61,7 @@ class TrainingLoop:
         self._starts = [parameter.detach().clone() for parameter in self._parameters]
         optimizer = Adam if schedule.optimizer == "adam" else TensorAdam
         rates = _learning_rates(head.model, self._parameters, schedule)
-        self._optimizer: Optimizer = optimizer(self._parameters, rates)
+        self._optimizer = optimizer(self._parameters, rates)
         self._united_loss = UnitedLoss(schedule.alpha)
         self._scales = torch.tensor(head.output_scales, device=head.model.device)[:, None, None]
         self._weights, self._averages = (

@@ -1,7 +1,7 @@
-"""Adam, with its second moment for each weight or for each tensor."""
+"""Adam, with its second moment for each weight or for each tensor. An optimizer's `state` is all
+that a step changes. It stays on the device, so that a step can be replayed there."""
 
 from collections.abc import Sequence
-from typing import Protocol
 
 import torch
 from torch import Tensor
@@ -9,13 +9,6 @@ from torch import Tensor
 from .. import _torch_private
 
 _BETA_1, _BETA_2, _EPSILON = 0.9, 0.99, 1e-12
-
-
-class Optimizer(Protocol):
-    state: list[Tensor]
-    """All that a step changes. It stays on the device, so that a step can be replayed there."""
-
-    def step(self, grads: list[Tensor]) -> None: ...
 
 
 class TensorAdam:

@@ -173,6 +173,13 @@ class Graph:
         numbers = nodes.cpu().numpy()
         return numbers if self.ids is None else np.asarray(self.ids)[numbers]
 
+    def types_of(self, nodes: Tensor) -> Tensor:
+        """`node_type[nodes]`, without a pass over the graph."""
+        return torch.bucketize(nodes.cpu().contiguous(), torch.tensor(self.starts[1:]), right=True)
+
+    def type_names_of(self, nodes: Tensor) -> np.ndarray:
+        return np.array(list(self.node_counts), object)[self.types_of(nodes).numpy()]
+
     def with_classes_from(self, nodes: Tensor) -> "Graph":
         """Let these nodes alone decide what the labels are, so that test labels decide nothing.
 

@@ -50,12 +50,4 @@ __all__ = [
     "fit_encoder",
 ]
 
-__getattr__, __dir__ = lazy_names(
-    __name__,
-    {
-        "architecture": ["FUSIONS", "Architecture"],
-        "fusion": ["Fusion"],
-        "hypergraph_layer": ["HypergraphLayer"],
-        "lfh": ["LFH", "Output", "fit_encoder"],
-    },
-)
+__getattr__, __dir__ = lazy_names(__name__)

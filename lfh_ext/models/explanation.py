@@ -102,7 +102,7 @@ class LearnedHypergraph:
         }
 
     def _node_columns(self, id_name: str, type_name: str, nodes: Tensor) -> Columns:
-        return {id_name: self.graph.ids_of(nodes), type_name: type_names_of(self.graph, nodes)}
+        return {id_name: self.graph.ids_of(nodes), type_name: self.graph.type_names_of(nodes)}
 
 
 class HypergraphRecorder:
@@ -165,12 +165,3 @@ def _by_group(groups: Tensor, values: Tensor) -> Tensor:
     """The order of the groups, and within each of the largest value first."""
     order = values.argsort(descending=True, stable=True)
     return order[groups[order].argsort(stable=True)]
-
-
-def types_of(graph: Graph, nodes: Tensor) -> Tensor:
-    """`graph.node_type[nodes]`, without a pass over the graph."""
-    return torch.bucketize(nodes.cpu().contiguous(), torch.tensor(graph.starts[1:]), right=True)
-
-
-def type_names_of(graph: Graph, nodes: Tensor) -> np.ndarray:
-    return np.array(list(graph.node_counts), object)[types_of(graph, nodes).numpy()]

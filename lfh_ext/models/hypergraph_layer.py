@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..nn import Candidates, HyperedgeConstruction, HyperedgeUpdate, Hypergraph, TypedAttention
-from ..nn.pairwise.typed_linear import reset_all
+from ..nn._parts import Resettable
 from .architecture import Architecture
 
 _CONTENT_WEIGHT, _FIRST_GAIN = 1.5, 0.5
@@ -20,7 +20,7 @@ def described(x: Tensor, content: Tensor) -> Tensor:
     return F.layer_norm(x, x.shape[-1:]).add_(content.to(x.device, x.dtype), alpha=scale)
 
 
-class HypergraphLayer(nn.Module):
+class HypergraphLayer(Resettable):
     """All nodes' embeddings [N, D] -> the masters' new ones [m, D], and their hypergraph.
 
     Args:
@@ -40,7 +40,7 @@ class HypergraphLayer(nn.Module):
         self.gain = nn.Parameter(torch.tensor(_FIRST_GAIN)) if arch.residual else None
 
     def reset_parameters(self) -> None:
-        reset_all(self.construction, self.attention)
+        super().reset_parameters()
         if self.gain is not None:
             nn.init.constant_(self.gain, _FIRST_GAIN)
 

@@ -42,7 +42,8 @@ if TYPE_CHECKING:
         TypedAttention,
         UnitedLoss,
     )
-    from .pairwise import CrossRelationConv, GATConv, GCNConv, HGTConv, RelationalConv, TypedLinear
+    from .pairwise.convolutions import CrossRelationConv, GATConv, GCNConv, HGTConv, RelationalConv
+    from .pairwise.typed_linear import TypedLinear
 
 __all__ = [
     "MLP",
@@ -86,28 +87,4 @@ __all__ = [
     "UnitedLoss",
 ]
 
-__getattr__, __dir__ = lazy_names(
-    __name__,
-    {
-        "lfh": [
-            "CandidateSearch",
-            "Candidates",
-            "HyperedgeConstruction",
-            "HyperedgeUpdate",
-            "Hypergraph",
-            "LabelCarrying",
-            "LongRangePropagation",
-            "PredictionSpreading",
-            "TypedAttention",
-            "UnitedLoss",
-        ],
-        "pairwise": [
-            "CrossRelationConv",
-            "GATConv",
-            "GCNConv",
-            "HGTConv",
-            "RelationalConv",
-            "TypedLinear",
-        ],
-    },
-)
+__getattr__, __dir__ = lazy_names(__name__)

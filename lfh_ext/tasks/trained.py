@@ -29,7 +29,7 @@ from ..engine.new_embeddings import NewEmbeddings, project_new
 from ..graph import Graph
 from ..graph.matching import are_the_same_nodes, node_named, positions
 from ..models import LFH, Architecture
-from ..models.explanation import HypergraphRecorder, LearnedHypergraph, type_names_of, types_of
+from ..models.explanation import HypergraphRecorder, LearnedHypergraph
 from .embedding_cache import EmbeddingCache
 from .graph_state import graph_from_state, graph_state
 
@@ -212,7 +212,7 @@ class Trained(ABC):
         """`embeddings` under the user's ids, with the columns id, type, e0, e1, ..."""
         numbers = self._numbers(nodes)
         values = {f"e{n}": row for n, row in enumerate(self.embeddings(numbers).numpy().T)}
-        names = {"id": self.graph.ids_of(numbers), "type": type_names_of(self.graph, numbers)}
+        names = {"id": self.graph.ids_of(numbers), "type": self.graph.type_names_of(numbers)}
         return names | values
 
     @property
@@ -312,7 +312,7 @@ class Trained(ABC):
         shifts -= torch.tensor(self.frozen.graph.starts)
         places = torch.searchsorted(added, nodes)
         is_new = torch.searchsorted(added, nodes, right=True) > places
-        return is_new, places.where(is_new, nodes - shifts[types_of(self.graph, nodes)])
+        return is_new, places.where(is_new, nodes - shifts[self.graph.types_of(nodes)])
 
     @cached_property
     def _added_nodes(self) -> Tensor:

@@ -20,7 +20,9 @@ from .run_folder import RunFolder
 from .saving import load
 
 if TYPE_CHECKING:
-    from .estimators import LFHClassifier, LFHLinker, LFHRegressor
+    from .estimators.classifier import LFHClassifier
+    from .estimators.linker import LFHLinker
+    from .estimators.regressor import LFHRegressor
 
 __all__ = [
     "Classifier",
@@ -51,6 +53,4 @@ __all__ = [
 ]
 
 # The estimators load pandas, which the command is faster without.
-__getattr__, __dir__ = lazy_names(
-    __name__, {"estimators": ["LFHClassifier", "LFHLinker", "LFHRegressor"]}
-)
+__getattr__, __dir__ = lazy_names(__name__)

@@ -145,7 +145,7 @@ class RunFolder:
 
     def _write(self, folder: Path, run: Run, dataset: Dataset | None) -> None:
         if dataset is not None:
-            from .report import write_report
+            from .report.page import write_report
 
             write_report(folder / "report.html", run, dataset)
         if "importances" in run.metrics:  # The model holds no labels to measure them by again.

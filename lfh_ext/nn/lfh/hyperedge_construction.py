@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from ... import kernels
 from ...incidence import Incidence
-from ..pairwise.typed_linear import identities_
+from .._parts import identities_
 from .candidate_search import CandidateSearch
 from .candidates import Candidates
 

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from ... import kernels
 from ...incidence import Incidence
-from ..pairwise.typed_linear import TypedLinear, head_width, identities_
+from .._parts import head_width, identities_
+from ..pairwise.typed_linear import TypedLinear
 
 
 class TypedAttention(nn.Module):
@@ -26,7 +27,7 @@ class TypedAttention(nn.Module):
         self, width: int, heads: int, node_types: int, edge_types: int, dropout: float = 0.0
     ) -> None:
         super().__init__()
-        self.shape, self.dropout = (heads, head_width(width, heads)), dropout
+        self.shape, self.dropout = (heads, head_width(width, heads, "width")), dropout
         self.query = TypedLinear([width] * node_types, width, bias=False)
         self.key = nn.Parameter(torch.eye(width).repeat(edge_types, 1, 1))
         self.theta = nn.Parameter(torch.eye(self.shape[1]).repeat(edge_types, 1, 1))

@@ -17,7 +17,6 @@ from ...graph import Graph
 from ...graph.matching import positions
 from ...kernels import dropout
 from ...models import LFH
-from ...models.explanation import type_names_of
 from ..classification import LogitHead, feature_rows
 from ..trained import Nodes, State, Trained
 from .links import LinkValues, TypePair, codes, edge_directions, within
@@ -253,9 +252,9 @@ class Linker(Trained):
     def _columns(self, pairs: Tensor, logits: Tensor) -> Columns:
         return {
             "source": self.graph.ids_of(pairs[:, 0]),
-            "source_type": type_names_of(self.graph, pairs[:, 0]),
+            "source_type": self.graph.type_names_of(pairs[:, 0]),
             "target": self.graph.ids_of(pairs[:, 1]),
-            "target_type": type_names_of(self.graph, pairs[:, 1]),
+            "target_type": self.graph.type_names_of(pairs[:, 1]),
             "score": logits.sigmoid().numpy(),
         }
 

@@ -13,7 +13,6 @@ from ..._io.tables import Columns
 from ...graph import Graph
 from ...graph.limits import MOST_CLASSES
 from ...models import LFH
-from ...models.explanation import type_names_of
 from ...stages.family import Family, class_shares
 from ..classification import LogitHead
 from ..trained import Nodes, State
@@ -124,7 +123,7 @@ class Classifier(NodePredictor):
 
     def predictions_from(self, nodes: Tensor, logits: Tensor) -> Predictions:
         chosen, confidence = self.decision(logits)
-        names, types = self.names_of(chosen), type_names_of(self.graph, nodes)
+        names, types = self.names_of(chosen), self.graph.type_names_of(nodes)
         return Predictions(self.graph.ids_of(nodes), types, names, confidence.numpy())
 
     def names_of(self, chosen: Tensor) -> np.ndarray:

@@ -10,7 +10,7 @@ from torch import Tensor
 from ..._indices import sampled
 from ..._io.tables import Columns
 from ...incidence import Incidence
-from ...models.explanation import LearnedHypergraph, type_names_of
+from ...models.explanation import LearnedHypergraph
 from ...stages.base import MemberTable
 from ...stages.family import Family
 from ..diagnostics.columns import cell_text
@@ -150,10 +150,10 @@ class Explanation:
         return {name: np.full(len(nodes), word, object) for name, word in words.items()} | {
             "hyperedge": np.zeros(len(nodes), int),
             "master": graph.ids_of(masters),
-            "master_type": type_names_of(graph, masters),
+            "master_type": graph.type_names_of(masters),
             "attention": np.full(len(nodes), share * found.share),
             "member": graph.ids_of(nodes),
-            "member_type": type_names_of(graph, nodes),
+            "member_type": graph.type_names_of(nodes),
             "coefficient": coefficients.numpy(),
             "weight": coefficients.numpy() * share * found.share,
             "source": np.array(["prediction", "label"], object)[has_label.astype(int)],

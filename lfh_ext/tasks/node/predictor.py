@@ -21,7 +21,7 @@ from ...engine.inference import NODES_AT_ONCE, embed
 from ...engine.randomness import seeded
 from ...graph import Graph
 from ...models import LFH
-from ...models.explanation import LearnedHypergraph, type_names_of, types_of
+from ...models.explanation import LearnedHypergraph
 from ...sampling import places
 from ...stages import Query
 from ...stages.family import Family
@@ -189,7 +189,7 @@ class NodePredictor(Trained):
     def by_type(self, nodes: Tensor) -> Iterator[tuple[Tensor, Query, StageSequence]]:
         """For each predicted type among the sorted `nodes`, and apart for its `added` nodes: their
         places, query and stages."""
-        types, (is_new, numbers) = types_of(self.graph, nodes), self._located(nodes)
+        types, (is_new, numbers) = self.graph.types_of(nodes), self._located(nodes)
         for node_type, are_new in product(self.model.encoder.focus, (False, True)):
             if len(rows := ((types == node_type) & (is_new == are_new)).nonzero()[:, 0]):
                 counts = self.added.counts if self.added and are_new else self.frozen.graph.counts
@@ -229,7 +229,7 @@ class NodePredictor(Trained):
         (label, prediction or embedding) and what that `says`; and its `effect`: the confidence in
         the answer, less what that would be if this member had said nothing.
         """
-        if int(types_of(self.graph, self._numbers([node]))) in self.model.encoder.focus:
+        if int(self.graph.types_of(self._numbers([node]))) in self.model.encoder.focus:
             return Explanation(self, node).by_member()
         return super().explain(node)
 
@@ -288,10 +288,10 @@ class NodePredictor(Trained):
         if nodes is None:
             return self.predicted_nodes()
         numbers, focus = self._numbers(nodes), self.model.encoder.focus
-        others = numbers[~torch.isin(types_of(self.graph, numbers), torch.tensor(focus))]
+        others = numbers[~torch.isin(self.graph.types_of(numbers), torch.tensor(focus))]
         if len(others):
             raise ValueError(
                 f"node {self.graph.ids_of(others[0])} is of the type "
-                f"{type_names_of(self.graph, others)[0]}, which had no labels to learn from"
+                f"{self.graph.type_names_of(others)[0]}, which had no labels to learn from"
             )
         return numbers

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from ...graph import Graph
 from ...models import LFH
-from ...models.explanation import type_names_of
 from ...stages.family import Family
 from ..node.predictor import NodePredictor, PropagatingHead
 from ..trained import State
@@ -91,7 +90,7 @@ class Regressor(NodePredictor):
 
     def predictions_from(self, nodes: Tensor, logits: Tensor) -> Estimates:
         numbers = (part.numpy() for part in self.estimates(logits))
-        return Estimates(self.graph.ids_of(nodes), type_names_of(self.graph, nodes), *numbers)
+        return Estimates(self.graph.ids_of(nodes), self.graph.type_names_of(nodes), *numbers)
 
     def task_state(self) -> State:
         settings, arrays = super().task_state()

@@ -11,7 +11,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from ..._indices import sampled
 from ...data import Dataset
 from ...engine.inference import affordable
-from ...models.explanation import type_names_of
 from ...tasks.base import Run, task_named
 from ...tasks.classification import commonest
 from ...tasks.trained import Trained
@@ -123,7 +122,7 @@ def _hyperedges(trained: Trained) -> dict[str, Any]:
             members = (rows[name][own & is_member] for name in ("member", "coefficient"))
             facts = (rows[name][own][0] for name in ("hyperedge_type", "attention"))
             read.append((*facts, list(zip(*members, strict=True))))
-        examples.append((graph.ids_of(node)[0], type_names_of(graph, node)[0], read))
+        examples.append((graph.ids_of(node)[0], graph.type_names_of(node)[0], read))
     sizes = (learned.incidence.edge_degrees() - 1).float()
     return {
         "sizes": {
