@@ -12,7 +12,9 @@ from lfh_ext import Incidence
 
 from . import building
 from .operations import all_operations
-from .peers import PEERS, Function, TurboGNN
+from .peers import PEERS
+from .peers.base import Function
+from .peers.libraries import TurboGNN
 from .structures import Structure
 
 OURS = "lfh_ext"
