@@ -11,7 +11,7 @@ from statistics import geometric_mean
 from typing import Any
 
 import torch
-from kernels import clocks, report, structures
+from kernels import clocks, report, restart_with_equal_allocators, structures
 from kernels.cases import OURS
 from kernels.structures import Structure
 from torch import Tensor, nn
@@ -91,6 +91,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=os.environ.get("LFH_EXT_TEST_DATA"))
     parser.add_argument("--json", type=Path, help="write every measurement here")
     args = parser.parse_args()
+    restart_with_equal_allocators()
     for package in ("torch_geometric", "dhg"):
         if not find_spec(package):
             print(f"skipped: {package} is not installed")

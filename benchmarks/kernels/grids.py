@@ -112,14 +112,13 @@ def _real(on_gpu: bool) -> list[Row]:
 def _untuned(on_gpu: bool) -> list[Row]:
     """Structures and widths that no tuning looked at."""
     shapes = {
-        "powerlaw-60k": (192, 6, "float32"),
-        "square-300k": (72, 3, "float32"),
-        "short-150k": (384, 3, "bfloat16"),
-        "square-3M": (48, 2, "float32"),
+        "powerlaw-90k": (176, 4, "float32"),
+        "square-250k": (88, 2, "float32"),
+        "short-120k": (320, 5, "bfloat16"),
+        "square-2M": (36, 3, "float32"),
     }
-    operations = ("mean", "sum", "two_hops", "weighted_mean", "reconstruct", "scores", "attention")
     rows: list[Row] = [
-        (name, op, *shape) for (name, shape), op in product(shapes.items(), operations)
+        (name, op, *shape) for (name, shape), op in product(shapes.items(), OPERATIONS)
     ]
     return rows + [("shuffled-800k", op, 96, 2, "float32") for op in ("weighted_mean", "attention")]
 

@@ -3,17 +3,12 @@
 import argparse
 import json
 import os
-import sys
 from pathlib import Path
 
 import torch
-from kernels import report
-from kernels.command import ALLOCATORS
+from kernels import report, restart_with_equal_allocators
 
 from . import accuracy, contest, problems, summary
-
-EQUAL_ALLOCATORS = ALLOCATORS["reuse_seconds"] | {"LFH_EXT_POOL_MB": "4000"}
-"""Torch's results and ours both come in huge pages, and up to 4 GB of freed ones is reused."""
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -42,8 +37,7 @@ def save(records: list[summary.Record], args: argparse.Namespace) -> None:
 
 def main() -> None:
     args, records = parse_arguments(), []
-    if not EQUAL_ALLOCATORS.items() <= os.environ.items():  # They are read when a process starts.
-        os.execve(sys.executable, sys.orig_argv, os.environ | EQUAL_ALLOCATORS)
+    restart_with_equal_allocators()
     if args.accuracy:
         records = accuracy.train_all(args.networks, args.accuracy, args.device, args.data)
         save(records, args)
