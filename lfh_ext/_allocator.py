@@ -9,6 +9,7 @@ import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from math import prod
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,7 +17,7 @@ from torch import Tensor
 from ._native import PLAIN_TENSORS, extension
 from ._torch_private import dispatch_modes, from_dlpack
 
-_SMALLEST = 1 << 20
+_SMALLEST, _MOST_AXES = 1 << 20, 8
 _DLPACK_CODES = {torch.int32: 0, torch.int64: 0, torch.uint8: 1, torch.bfloat16: 4}
 _DLPACK_CODES |= dict.fromkeys((torch.float16, torch.float32, torch.float64), 2)
 
@@ -31,14 +32,9 @@ def empty(like: Tensor, shape: Sequence[int], dtype: torch.dtype | None = None) 
     if type(like) in PLAIN_TENSORS and (count := prod(shape)) >= _SMALLEST // 8 and like.is_cpu:
         dtype = dtype or like.dtype
         size, code = count * dtype.itemsize, _DLPACK_CODES.get(dtype)
-        poolable = code is not None and len(shape) <= 8 and not dispatch_modes()
-        if size >= _SMALLEST and idle_limit and poolable:
-            lease = size < 2**62 and extension.lease(
-                tuple(shape), code, dtype.itemsize, size, idle_limit, _growth
-            )
-            if not lease:
-                raise MemoryError(f"cannot allocate {size:,} bytes for a kernel's result")
-            return from_dlpack(lease)
+        poolable = code is not None and len(shape) <= _MOST_AXES and not dispatch_modes()
+        if size >= _SMALLEST and poolable:
+            return _pooled(tuple(shape), dtype, code, size)
     # Without a keyword or a tuple to parse, this takes a third less time.
     if shape and (dtype is None or dtype is like.dtype):
         return like.new_empty(*shape)
@@ -51,6 +47,16 @@ def allocator(
     """The quickest way to allocate such a tensor again and again."""
     with torch.inference_mode(False):
         like = torch.empty(0, dtype=dtype, device=device)
-    if not shape or (like.is_cpu and prod(shape) * dtype.itemsize >= _SMALLEST):
-        return partial(empty, like, tuple(shape))
-    return partial(like.new_empty, *shape)
+    size, code = prod(shape) * dtype.itemsize, _DLPACK_CODES.get(dtype)
+    if like.is_cpu and size >= _SMALLEST and code is not None and len(shape) <= _MOST_AXES:
+        return partial(_pooled, tuple(shape), dtype, code, size)
+    return partial(like.new_empty, *(shape or [()]))
+
+
+def _pooled(shape: tuple[int, ...], dtype: torch.dtype, code: Any, size: int) -> Tensor:
+    if not idle_limit:
+        return torch.empty(shape, dtype=dtype, device="cpu")
+    lease = size < 2**62 and extension.lease(shape, code, dtype.itemsize, size, idle_limit, _growth)
+    if not lease:
+        raise MemoryError(f"cannot allocate {size:,} bytes for a kernel's result")
+    return from_dlpack(lease)

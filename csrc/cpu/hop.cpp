@@ -6,7 +6,7 @@ namespace lfh::LFH_ISA {
 namespace {
 
 // Rows are often two or three entries long, so the common cases have no flags to test in each.
-enum Kind { kPlain, kAverage, kScaled, kAny, kAnyScaled };
+enum Kind { kPlain, kAverage, kRowScaled, kScaled, kAny, kAnyScaled };
 // Nor do they test how rows are fetched. A branch that never changes still fills the history from
 // which the processor predicts the rows' ends.
 enum Access { kCached, kPrefetched, kScheduled, kStreamed, kAnyAccess };
@@ -64,7 +64,10 @@ void sum_rows(const Job& job, const Target<T>& into, int64_t first, int64_t last
       const A scale = K == kScaled || K == kAnyScaled ? scales[scale_ids[j]] : 1;
       each([&](int v, int64_t offset) LFH_LAMBDA { sums[v] += scale * load<N>(row + offset); });
     }
-    if constexpr (K == kAverage || K >= kAny) {
+    if constexpr (K == kRowScaled) {
+      const A factor = static_cast<const A*>(args.row_scale)[block.first_row + block.place(r)];
+      each([&](int v, int64_t) LFH_LAMBDA { sums[v] *= factor; });
+    } else if constexpr (K == kAverage || K >= kAny) {
       const bool average = K == kAverage || (args.mean && !block.is_chunk());
       const A factor = average ? 1 / static_cast<A>(larger<int64_t>(length, 1))
                                : args.factor<A>(block.first_row + block.place(r));
@@ -104,6 +107,9 @@ auto loop_for(int64_t vectors, Kind kind, Access way) {
   if constexpr (kIsTuned<T>) {
     if (kind == kPlain) return loop_of<T, N, Vectors, kPlain>(way);
     if (kind == kAverage) return loop_of<T, N, Vectors, kAverage>(way);
+    if constexpr (Vectors <= 4) {
+      if (kind == kRowScaled) return loop_of<T, N, Vectors, kRowScaled>(way);
+    }
     if (kind == kScaled) return loop_of<T, N, Vectors, kScaled>(way);
   }
   return kind == kScaled || kind == kAnyScaled ? sum_rows<T, N, Vectors, kAnyScaled, kAnyAccess>
@@ -116,9 +122,9 @@ Access access_of(const Block& block, bool streams, bool prefetches) {
 }
 
 Kind kind_of(const Hop& args, const Block& block) {
-  const bool plain = !args.row_scale && !args.add && !args.bias && !block.is_chunk();
-  if (args.source_scale) return plain && !args.mean ? kScaled : kAnyScaled;
-  return !plain ? kAny : args.mean ? kAverage : kPlain;
+  if (args.add || args.bias || block.is_chunk()) return args.source_scale ? kAnyScaled : kAny;
+  if (args.source_scale) return args.mean || args.row_scale ? kAnyScaled : kScaled;
+  return args.mean ? kAverage : args.row_scale ? kRowScaled : kPlain;
 }
 
 template <class T>
