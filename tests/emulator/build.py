@@ -14,14 +14,16 @@ COMPILER = [
     *toolchain.cxx(),
     *extension.LANGUAGE,
     *extension.SHARED,
-    *["-O1", "-g1", "-fno-strict-aliasing", "-fcf-protection=none", "-U_FORTIFY_SOURCE"],
+    *["-fno-strict-aliasing", "-fcf-protection=none", "-U_FORTIFY_SOURCE"],
 ]
-AS_CUDA = [*COMPILER, *SANITIZE, "-x", "c++", "-include", str(HEADER)]
+# Compiling takes longer than running, and checks that are calls compile in half the time.
+QUICKLY = ["-Og", "-g1", "--param=asan-instrumentation-with-call-threshold=0"]
+AS_CUDA = [*COMPILER, *SANITIZE, *QUICKLY, "-x", "c++", "-include", str(HEADER)]
 
 
 def build_module(folder):
     defines = ["-DLFH_WITH_CUDA", '-DLFH_CUDA_BUILD="emulated"']
-    host = extension.host_units(MODULE, [*COMPILER, "-O0", "-g0"], defines)
+    host = extension.host_units(MODULE, COMPILER, defines)
     units = extension.units_of("cuda/*.cu", AS_CUDA) + host
     target = folder / (MODULE + sysconfig.get_config_var("EXT_SUFFIX"))
     extension.link(ninja_build.build(units, folder), SANITIZE, target)

@@ -120,6 +120,11 @@ def test_cuda_agrees_with_the_cpu_in_every_layout(name, dtype):
         assert_near(actual, expected, TOLERANCE[dtype])
 
 
+@pytest.fixture(params=[0, 1000], ids=["planned", "unplanned"])
+def with_and_without_plans(request, monkeypatch):
+    monkeypatch.setattr("lfh_ext.kernels._operation.calls_before_a_plan", request.param)
+
+
 def gpu_step(name):
     problem = Problem(nodes=500, edges=600, nnz=5000, hub=2000)
     call, inc = CALLS[name](problem), problem.incidence("cuda")
@@ -130,7 +135,7 @@ def gpu_step(name):
 
 @needs_gpu
 @each_call
-def test_cuda_side_stream(name):
+def test_cuda_side_stream(name, with_and_without_plans):
     first, step = gpu_step(name)
     expected, values = step(), first.detach().clone()
     first.data.zero_()
@@ -146,7 +151,7 @@ def test_cuda_side_stream(name):
 
 @needs_gpu
 @each_call
-def test_cuda_graph_capture(name):
+def test_cuda_graph_capture(name, with_and_without_plans):
     """Capture also fails on any host synchronisation."""
     first, step = gpu_step(name)
     graph = torch.cuda.CUDAGraph()
