@@ -44,3 +44,8 @@ def sampled(rows: Tensor, most: int) -> Tensor:
         return rows
     chosen = torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))[:most]
     return rows[chosen.sort().values]
+
+
+def commonest(counts: Tensor, most: int) -> list[int]:
+    """The places of the `most` largest counts, in their order."""
+    return sorted(counts.argsort(descending=True, stable=True)[:most].tolist())

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from .predict import Device, RunPath
 from .reading import with_file_options
-from .terminal import one_line, say
+from .terminal import aligned, one_line, say
 
 Row = dict[str, Any]
 Number = Callable[..., str]
@@ -36,7 +36,7 @@ def explain(
     """Show what decided one answer: the columns, the stages, and the rows that moved it most."""
     from ..tasks.node.predictor import NodePredictor
     from ..training import Linker, Regressor, load
-    from ..training.report.findings import amount
+    from ..training.report.findings import amount, rounded
 
     trained, given = load(run, device), None
     if data is not None:
@@ -45,14 +45,14 @@ def explain(
     columns, own_type = trained.explain(node), int(trained.graph.node_type[node])
     lines = [f"{list(trained.graph.node_counts)[own_type]} {name}"]
     is_predicted = isinstance(trained, NodePredictor) and own_type in trained.model.encoder.focus
-    number: Number = _probability
+    number: Number = rounded
     if is_predicted and isinstance(trained, Regressor):
         number = partial(amount, scale=trained.deviation)
     if is_predicted:
         answer, *rest = _answer_lines(trained, node, number)
         lines = [f"{lines[0]}: {answer}", *rest]
     elif isinstance(trained, Linker):
-        lines += _link_lines(trained, node)
+        lines += _link_lines(trained, node, number)
     hyperedges: dict[int, list[Row]] = {}
     for row in _rows(columns):
         hyperedges.setdefault(row["hyperedge"], []).append(row)
@@ -61,10 +61,6 @@ def explain(
     if not hyperedges:
         lines.append("No other node has a say in its answer through a hyperedge.")
     say("\n".join(map(one_line, lines)))
-
-
-def _probability(value: float, form: str = "") -> str:
-    return f"{round(value, 3) + 0:{form}.3f}"
 
 
 def _rows(columns: dict[str, Any]) -> list[Row]:
@@ -89,7 +85,7 @@ def _answer_lines(trained: Any, node: int, number: Number) -> Iterator[str]:
     )
 
 
-def _link_lines(trained: Any, node: int) -> Iterator[str]:
+def _link_lines(trained: Any, node: int, number: Number) -> Iterator[str]:
     from ..training.importances import column_effects
 
     rows = sorted(_rows(trained.answers([node])), key=lambda row: -row["score"])
@@ -97,12 +93,10 @@ def _link_lines(trained: Any, node: int) -> Iterator[str]:
     yield from ("  {score:.3f}  {target_type} {target}".format(**row) for row in rows)
     if len((effects := column_effects(trained, node))["column"]):
         yield "What each input adds to the first one's score, against the same input shuffled:"
-        yield from _column_lines(effects, _probability)
+        yield from _column_lines(effects, number)
 
 
 def _column_lines(effects: dict[str, Any], number: Number) -> Iterator[str]:
-    from .summary import aligned
-
     cells = [[number(row["effect"], "+"), row["column"], row["value"]] for row in _rows(effects)]
     yield from (f"  {line}" for line in aligned(cells[:_MOST_COLUMNS]))
     if len(rest := effects["effect"][_MOST_COLUMNS:]):

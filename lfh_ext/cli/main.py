@@ -1,6 +1,7 @@
 """The entry point, and how failures are shown."""
 
 import os
+import platform
 import signal
 import sys
 import warnings
@@ -11,7 +12,6 @@ import typer
 from .. import __version__
 from . import hyperlink
 from .explain import explain
-from .info import info
 from .predict import predict
 from .terminal import notify, one_line, with_options
 from .train import train
@@ -37,6 +37,24 @@ def _options(
     ] = False,
 ) -> None:
     pass
+
+
+def info() -> None:
+    """Show the version, instruction set, CUDA build and devices."""
+    import torch
+
+    from .. import _native
+
+    gpus = [f"cuda:{i} ({torch.cuda.get_device_name(i)})" for i in range(torch.cuda.device_count())]
+    facts = {
+        "lfh_ext": __version__,
+        "Python": platform.python_version(),
+        "torch": torch.__version__,
+        **_native.describe(),
+        "devices": ", ".join(["cpu", *gpus]),
+    }
+    for name, value in facts.items():
+        print(f"{name + ':':17}{value}")
 
 
 app.command()(train)

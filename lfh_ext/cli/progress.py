@@ -83,13 +83,9 @@ class Status:
     def seconds_left(self) -> float | None:
         """The phase's rest at its own pace, and the later phases at the median pace so far. None
         until there is a pace to go by."""
-        share, spent, paces = (
-            _SHARES[self._phase],
-            self._clock() - self._phase_start,
-            self._paces[1:],
-        )
-        if not paces:  # Reading tells nothing of the rest.
+        if not (paces := self._paces[1:]):  # Reading tells nothing of the rest.
             return None
+        share, spent = _SHARES[self._phase], self._clock() - self._phase_start
         measured = (self._last_news - self._phase_start) / max(self._done, 1e-9)
         # Epochs cost alike, and stages do not.
         trust = self._done if self._phase == "stages" else min(self._done / _TRUSTED_FROM, 1)
@@ -133,7 +129,7 @@ class Status:
 
 
 @contextmanager
-def shown(schedule: "Schedule", plan: list[str], quiet: bool) -> Iterator["Progress"]:
+def reporting(schedule: "Schedule", plan: list[str], quiet: bool) -> Iterator["Progress"]:
     """One changing line on a terminal. In a log, a line for each step and every ten seconds; quick
     reading has none, so bad input leaves its one line alone."""
     from rich.console import Console

@@ -1,19 +1,17 @@
 """What `lfh train` prints at its end."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ..training.report.findings import PART_NAMES, Findings, score_named
-from .terminal import one_line
+from .terminal import aligned, one_line, shortened
 
-_MOST_CLASSES, _MOST_COLUMNS, _LONGEST_NAME = 10, 5, 40
+_MOST_CLASSES, _MOST_COLUMNS = 10, 5
 
 
 def summary(findings: Findings) -> str:
     """The verdict, the scores, where the model errs and why, and last how it was trained."""
     metrics = findings.metrics
-    trained = (
-        f"Kept epoch {metrics['best_epoch']} of {metrics['epochs']} ({metrics['seconds']:.1f} s)"
-    )
+    trained = "Kept epoch {best_epoch} of {epochs} ({seconds:.1f} s)".format(**metrics)
     paragraphs = (
         findings.verdict() + findings.copies(),
         _scores(findings),
@@ -33,11 +31,9 @@ def _scores(findings: Findings) -> Iterator[str]:
     others = {one["name"]: one[part] for one in findings.baselines}
     rows = [[PART_NAMES[part], "LFH" + " (95% margin)" * bool(margins), *others]]
     for key, value in findings.scores.items():
-        own = figure(key, value, 4) + (
-            f" ± {figure(key, margins[key], 4)}" if key in margins else ""
-        )
+        margin = f" ± {figure(key, margins[key], 4)}" if key in margins else ""
         rest = (figure(key, scores[key], 4) if key in scores else "-" for scores in others.values())
-        rows.append([score_named(key).name, own, *rest])
+        rows.append([score_named(key).name, figure(key, value, 4) + margin, *rest])
     yield from aligned(rows)
     if part == "test" and (val := findings.metrics["val"]):
         first = (f"{score_named(key).name} {figure(key, val[key], 4)}" for key in list(val)[:2])
@@ -45,22 +41,10 @@ def _scores(findings: Findings) -> Iterator[str]:
 
 
 def _runs(findings: Findings) -> Iterator[str]:
-    figure = findings.figure
     if runs := findings.metrics.get("runs"):
         yield f"Mean and standard deviation of {runs['count']} runs:"
         for part in filter(runs.get, ("val", "test")):
-            scores = (
-                " ".join(
-                    [
-                        score_named(key).name,
-                        figure(key, v["mean"], 4),
-                        "±",
-                        figure(key, v["std"], 4),
-                    ]
-                )
-                for key, v in runs[part].items()
-            )
-            yield "  ".join([f"{PART_NAMES[part]:10}", *scores])
+            yield "  ".join([f"{PART_NAMES[part]:10}", *findings.over_runs(part, 4)])
 
 
 def _classes(findings: Findings) -> Iterator[str]:
@@ -81,14 +65,3 @@ def _importances(findings: Findings) -> Iterator[str]:
         named = (f"{shortened(one['column'])} ({one['importance']:.3f})" for one in clear)
         measure = f"by the {findings.importance_name} when shuffled"
         yield f"What mattered most, {measure}: {', '.join(named) or 'nothing clearly, on its own'}"
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    """The rows of a table, as lines."""
-    rows = [list(map(shortened, row)) for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-
-
-def shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 3] + "..."

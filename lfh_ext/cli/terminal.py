@@ -4,9 +4,11 @@ import ast
 import re
 import shlex
 import sys
+from collections.abc import Sequence
 
 _ARGUMENT = re.compile(r"`(\w+)=([^`]*)`")
 _OPTION_NAMES = {"kind": "type"}
+_LONGEST_NAME = 40
 
 
 def say(text: str) -> None:
@@ -22,6 +24,17 @@ def notify(text: str) -> None:
 def one_line(text: object) -> str:
     """The text without line breaks, or codes that a terminal would obey."""
     return "".join(letter if letter.isprintable() else " " for letter in str(text))
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """The rows of a table, as lines."""
+    rows = [list(map(shortened, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 3] + "..."
 
 
 def with_options(message: str) -> str:

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from ..tasks import BUILT_IN
 from .predict import Device, Top
-from .progress import phases, shown
+from .progress import phases, reporting
 from .reading import with_graph_options
 from .terminal import notify, say
 
@@ -90,12 +90,18 @@ def train(
     from ..data import ReadOptions, generate_graph
     from ..engine.distributed import is_first
     from ..models import Architecture
+    from ..tasks.base import task_named
     from ..training import RunFolder, Schedule, run_task
+    from ..training.pipeline import choose_task, task_for_labels
     from ..training.report.findings import Findings, task_choice
     from .summary import summary
 
     shares = {"train_ratio": train_ratio, "val_ratio": val_ratio}
-    chosen = _task(task, _given(**shares, refit=refit or None, protocol=protocol, top=top))
+    options = _given(**shares, refit=refit or None, protocol=protocol, top=top)
+    task_class: Any = task_named(task or "node")
+    for option in options.keys() - {field.name for field in fields(task_class)}:
+        raise ValueError(f"`{option}=` is not for --task {task or 'node or regression'}")
+    chosen = choose_task(task, **options)
     names = None if stages is None else [n for n in re.findall(r"[^,\s]+", stages) if n != "none"]
     is_paper = preset == Preset.paper
     architecture = (Architecture.paper if is_paper else Architecture)(
@@ -113,13 +119,13 @@ def train(
     def announce(dataset: "Dataset") -> None:
         datasets.append(dataset)
         if folder is not None:
-            name = task or ("node" if dataset.graph.values is None else "regression")
             classes = () if task else dataset.graph.class_names or ()
             are_counts = len(classes) > 2 and all(one.lstrip("-").isdigit() for one in classes)
             advice = "; --task regression predicts a number" if are_counts else ""
-            notify(task_choice(name, dataset) + advice)
+            notify(task_choice(task or task_for_labels(dataset), dataset) + advice)
 
-    with shown(schedule, phases(runs, refit, task == "link"), quiet=folder is None) as progress:
+    plan = phases(runs, refit, task == "link")
+    with reporting(schedule, plan, quiet=folder is None) as progress:
         run = run_task(
             chosen,
             generate_graph() if data is None else data,
@@ -139,17 +145,6 @@ def train(
         say(summary(Findings(run, datasets[0])))
         names = [name for name in folder.written if not name.endswith(".safetensors")]
         say(f"Wrote {', '.join(names)} to {folder.path}")
-
-
-def _task(name: str | None, options: dict[str, Any]) -> Any:
-    """The task; or without a name, what chooses it from the labels."""
-    from ..tasks.base import task_named
-    from ..training.pipeline import task_for_labels
-
-    task_class: Any = task_named(name or "node")
-    for option in options.keys() - {field.name for field in fields(task_class)}:
-        raise ValueError(f"`{option}=` is not for --task {name or 'node or regression'}")
-    return task_class(**options) if name else partial(task_for_labels, **options)
 
 
 def _given(**settings: Any) -> dict[str, Any]:

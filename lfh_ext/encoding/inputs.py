@@ -1,9 +1,10 @@
 """A graph as the network reads it."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
 
 from .. import _allocator, kernels
@@ -64,6 +65,13 @@ def times_row_by_row(features: Features, matrix: Tensor) -> Tensor:
         return times(features, matrix)
     wide = matrix.double()
     return torch.cat([(rows.double() @ wide).float() for rows in features.split(_ROWS_AT_ONCE)])
+
+
+def as_scipy(features: Features) -> Any:
+    """A NumPy array, or a CSR array."""
+    if isinstance(features, Tensor):
+        return features.numpy()
+    return csr_array(features.incidence.to_scipy(features.values).T)
 
 
 def dense_columns(features: Features, columns: Tensor) -> Tensor:

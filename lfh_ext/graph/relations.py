@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
@@ -62,6 +62,7 @@ class Relations:
     incidences: tuple[Incidence, ...]
     whole_degrees: Tensor | None = None
     weights: tuple[Tensor | None, ...] = ()
+    _shares: dict[tuple[int, bool], Tensor] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "weights", self.weights or (None,) * len(self.incidences))
@@ -124,10 +125,6 @@ class Relations:
             totals = inc.edge_degrees(None if centred else parts)
             self._shares[relation, centred] = parts / totals[inc.hyperedge_index[1]]
         return self._shares[relation, centred]
-
-    @cached_property
-    def _shares(self) -> dict[tuple[int, bool], Tensor]:
-        return {}
 
     def split(self, nodes: Tensor) -> list[Tensor]:
         """Sorted node numbers, as each type's own numbers."""

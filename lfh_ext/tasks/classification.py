@@ -6,7 +6,7 @@ from scipy.sparse import csr_array, vstack
 from torch import Tensor
 
 from ..encoding import Encoder
-from ..encoding.inputs import Features
+from ..encoding.inputs import Features, as_scipy
 from ..engine.head import Head
 from ..graph import Graph
 from ..nn.lfh.united_loss import label_losses
@@ -32,15 +32,8 @@ def feature_rows(
     """The nodes' scaled features, in the graph's columns."""
     types, blocks = graph.node_type[nodes], []
     for node_type in types.unique().tolist():
-        own = features[node_type].index_select(
-            0, nodes[types == node_type] - graph.starts[node_type]
-        )
-        rows = csr_array(own.numpy() if isinstance(own, Tensor) else own[0].to_scipy(own[1]).T)
+        own = nodes[types == node_type] - graph.starts[node_type]
+        rows = csr_array(as_scipy(features[node_type].index_select(0, own)))
         arrays = (rows.data, encoder.scales[node_type].columns[rows.indices], rows.indptr)
         blocks.append(csr_array(arrays, (rows.shape[0], max(encoder.num_features, 1))))
     return vstack(blocks, "csr")[types.argsort(stable=True).argsort().numpy()]
-
-
-def commonest(counts: Tensor, most: int) -> list[int]:
-    """The places of the `most` largest counts, in their order."""
-    return sorted(counts.argsort(descending=True, stable=True)[:most].tolist())

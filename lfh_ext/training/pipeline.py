@@ -16,13 +16,10 @@ from ..engine.distributed import joined
 from ..engine.schedule import Schedule
 from ..engine.trainer import Progress, Trainer
 from ..models import Architecture
-from ..tasks.base import Model, Run, Task
+from ..tasks.base import Model, Run, Task, task_named
 from ..tasks.link.linker import TOP, Linker
 from ..tasks.link.splits import LinkSplit, Protocol
 from ..tasks.link.task import LinkPrediction
-from ..tasks.node.fitting import NodeTask
-from ..tasks.node.task import NodeClassification
-from ..tasks.regression.task import Regression
 from .run_folder import RunFolder
 
 
@@ -112,9 +109,15 @@ def run_task(
     return run
 
 
-def task_for_labels(dataset: Dataset, **options: Any) -> NodeTask:
-    """A regression where the labels were read as numbers, and otherwise a classification."""
-    return (NodeClassification if dataset.graph.values is None else Regression)(**options)
+def choose_task(name: str | None, **options: Any) -> Any:
+    """The task of that name; or without one, what chooses it by how the labels were read."""
+    if name:
+        return task_named(name)(**options)
+    return lambda dataset: choose_task(task_for_labels(dataset), **options)
+
+
+def task_for_labels(dataset: Dataset) -> str:
+    return "node" if dataset.graph.values is None else "regression"
 
 
 def _over_runs(metrics: list[dict[str, Any]]) -> dict[str, Any]:
@@ -162,14 +165,9 @@ def train(
     >>> run.metrics["test"]["macro_f1"] > 0.6
     True
     """
-    makers: dict[str | None, Callable[..., Any]] = {
-        None: partial(partial, task_for_labels),
-        "node": NodeClassification,
-        "regression": Regression,
-    }
-    if task not in makers:
+    if task not in (None, "node", "regression"):
         raise ValueError(f'`task=` is {task!r}; expected "node" or "regression"')
-    chosen = makers[task](train_ratio=train_ratio, val_ratio=val_ratio, refit=refit)
+    chosen = choose_task(task, train_ratio=train_ratio, val_ratio=val_ratio, refit=refit)
     return run_task(chosen, data, architecture, schedule, **settings)
 
 

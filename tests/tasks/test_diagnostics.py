@@ -209,7 +209,7 @@ def test_being_cited_is_no_cell_of_a_row_but_a_weight_is():
 
 def test_a_handful_of_rows_gets_no_margins_and_no_win():
     findings = reported(as_classes(planted(12)), **ROLES)
-    findings.metrics["test"] = findings.scores | {"macro_f1": 2.0}
+    findings.scores["macro_f1"] = 2.0
     assert not findings.margins
     assert findings.verdict()[0].startswith("LFH is level with")
     assert findings.verdict()[1] == "So few rows cannot tell a lead from luck"

@@ -101,13 +101,10 @@ def test_scores_of_numbers_are_scikit_learns():
 def test_standard_errors_match_the_spread_over_fresh_rows(count):
     samples = [answered(count, 2, 1, seed) for seed in range(50)]
     fresh = [scoring.scores(labels, answers) for scoring, labels, answers in samples]
-    (scoring, labels, answers), bootstrap = samples[0], Bootstrap(count)
-    errors = bootstrap.standard_errors(
-        [
-            scoring.scores(labels[rows], [part[rows] for part in answers])
-            for rows in bootstrap.places
-        ]
-    )
+    scoring, labels, answers = samples[0]
+    errors = Bootstrap(
+        lambda rows: scoring.scores(labels[rows], [part[rows] for part in answers]), count
+    ).standard_errors()
     assert errors == pytest.approx(
         {k: np.std([one[k] for one in fresh]) for k in fresh[0]}, rel=0.3
     )

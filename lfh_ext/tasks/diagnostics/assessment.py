@@ -1,10 +1,11 @@
 """Measures a run on the labels of nodes for its report: beside baselines, and without copies."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import partial
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from ..._indices import sampled
@@ -14,7 +15,7 @@ from ..node.fitting import with_known_classes
 from .baseline import LinearBaseline, Outputs
 from .copies import are_copies
 from .importances import permutation_importances
-from .scoring import Answers, Bootstrap, Scores, Scoring, differences
+from .scoring import Answers, Bootstrap, Scores, Scoring
 
 WORST_SHOWN = 10
 _ROWS_TO_CHOOSE_BY, _DAY = 5000, 86_400_000
@@ -37,27 +38,27 @@ class Assessment:
         self.part = "test" if "test" in self._parts else "val"
         self.nodes, self.logits = run.held_out[self.part]
         self.targets, self.answers = self._targets[self.part], scoring.answers(self.logits)
+        width = scoring.trained.model.num_classes
+        self._bootstrap = Bootstrap(partial(self._scores_at, self.answers), len(self.nodes), width)
 
     def sections(self) -> dict[str, Any]:
         """Those of `Task.report` that classes and numbers share."""
-        return {"metrics": self._metrics(), "baseline_text": self._baseline_text()}
-
-    def _metrics(self) -> dict[str, Any]:
-        scoring, (facts, linear) = self._scoring, self._linear
+        scoring, (facts, linear) = self._scoring, self._linear()
         simplest = {name: scoring.simplest(len(nodes)) for name, nodes in self._parts.items()}
-        return {
-            "standard_errors": self._standard_errors(),
+        val = self._parts["val"], self._targets["val"]
+        metrics = {
+            "standard_errors": self._bootstrap.standard_errors(),
             "baseline": self._compared(scoring.linear_name, linear) | facts,
             "simplest": self._compared(scoring.simplest_name, simplest),
             "copies": self._copies(linear[self.part]),
-            "importances": permutation_importances(
-                scoring, self._parts["val"], self._targets["val"]
-            ),
-            **self._periods(),
+            "importances": permutation_importances(scoring, *val),
         }
+        if self.graph.times is not None:
+            metrics["periods"] = self._periods(self.graph.times)
+        return {"metrics": metrics, "baseline_text": self._baseline_text(facts)}
 
-    def _baseline_text(self) -> str:
-        facts, total = self._linear[0], len(self._scoring.trained.train_nodes)
+    def _baseline_text(self, facts: dict[str, Any]) -> str:
+        total = len(self._scoring.trained.train_nodes)
         text = (
             f"Two simple models were tested in the same way. One always answers "
             f"{self._scoring.simplest_name}. The other is {self._scoring.linear_name}, a weighted "
@@ -70,7 +71,6 @@ class Assessment:
             text += f" It reads only the {facts['features']:,} commonest features and links."
         return text
 
-    @cached_property
     def _linear(self) -> tuple[dict[str, Any], dict[str, Answers]]:
         """Facts of the fit that validation likes best, and its answers for each part."""
         trained, baseline = self._scoring.trained, LinearBaseline(self._scoring.trained)
@@ -95,26 +95,10 @@ class Assessment:
 
     def _compared(self, name: str, answers: dict[str, Answers]) -> dict[str, Any]:
         scores = {part: self._scoring.scores(self._targets[part], a) for part, a in answers.items()}
-        errors = self._standard_errors(answers[self.part])
+        errors = self._bootstrap.standard_errors(partial(self._scores_at, answers[self.part]))
         return {"name": name, "test": None, **scores, "lead_errors": errors}
 
-    def _standard_errors(self, baseline: Answers | None = None) -> Scores:
-        """Of the model's scores, or of their differences from a baseline's on the same rows."""
-        ours = self._resampled_scores
-        if baseline is None:
-            return self._bootstrap.standard_errors(ours)
-        theirs = [self._scores_at(places, baseline) for places in self._bootstrap.places]
-        return self._bootstrap.standard_errors(list(map(differences, ours, theirs)))
-
-    @cached_property
-    def _bootstrap(self) -> Bootstrap:
-        return Bootstrap(len(self.nodes), self._scoring.trained.model.num_classes)
-
-    @cached_property
-    def _resampled_scores(self) -> list[Scores]:
-        return [self._scores_at(places, self.answers) for places in self._bootstrap.places]
-
-    def _scores_at(self, places: Tensor, answers: Answers) -> Scores:
+    def _scores_at(self, answers: Answers, places: Tensor) -> Scores:
         return self._scoring.scores(self.targets[places], tuple(part[places] for part in answers))
 
     def _copies(self, baseline: Answers) -> dict[str, Any]:
@@ -124,24 +108,18 @@ class Assessment:
         return {
             "count": int((~is_new).sum()),
             "other_count": int(is_new.sum()),
-            "others": self._scores_at(is_new, self.answers) if differ else None,
-            "baseline_on_others": self._scores_at(is_new, baseline) if differ else None,
+            "others": self._scores_at(self.answers, is_new) if differ else None,
+            "baseline_on_others": self._scores_at(baseline, is_new) if differ else None,
         }
 
-    def _periods(self) -> dict[str, Any]:
+    def _periods(self, times: Tensor) -> dict[str, Any]:
         """Each part's first and last time, as text."""
-        if self.graph.times is None:
-            return {}
-        times = {
-            n: self.graph.times[nodes].numpy() for n, nodes in self._run.split._asdict().items()
-        }
-        ends = {
-            n: np.sort(t[~np.isnan(t)])[[0, -1]] for n, t in times.items() if not np.isnan(t).all()
-        }
+        ends = {}
+        for name, nodes in self._run.split._asdict().items():
+            if len(known := times[nodes][~times[nodes].isnan()]):
+                ends[name] = torch.stack(known.aminmax()).numpy()
         if not self._dataset.times_are_dates:
-            return {"periods": {name: [f"{end:.12g}" for end in two] for name, two in ends.items()}}
+            return {name: [f"{end:.12g}" for end in two] for name, two in ends.items()}
         unit: Any = "m" if any((two % _DAY).any() for two in ends.values()) else "D"
         dates = {name: two.astype(np.int64).astype("datetime64[ms]") for name, two in ends.items()}
-        return {
-            "periods": {n: np.datetime_as_string(two, unit).tolist() for n, two in dates.items()}
-        }
+        return {name: np.datetime_as_string(two, unit).tolist() for name, two in dates.items()}

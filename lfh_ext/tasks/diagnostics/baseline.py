@@ -10,7 +10,7 @@ from scipy.sparse import block_diag, csr_array, hstack
 from torch import Tensor
 
 from ..._indices import sampled
-from ...encoding.inputs import Features
+from ...encoding.inputs import as_scipy
 from ...stages.family import Family, balancing_weights, class_shares
 from ..node.predictor import NodePredictor
 from .columns import link_matrices
@@ -74,11 +74,9 @@ class LinearBaseline:
             ),
         }[family]
         for inverse in _INVERSE_PENALTIES:
-            model.set_params(
-                **{"C": inverse} if family is Family.CLASSES else {"alpha": 1 / inverse}
-            )
+            penalty = {"C": inverse} if family is Family.CLASSES else {"alpha": 1 / inverse}
             with warnings.catch_warnings(action="ignore"):  # Its steps are limited on purpose.
-                model.fit(self._train, targets, self._weights.numpy())
+                model.set_params(**penalty).fit(self._train, targets, self._weights.numpy())
             if family is Family.SEVERAL:
                 table = np.vstack([*model.coefs_, *model.intercepts_])
             else:
@@ -126,13 +124,13 @@ def _examples(labels: Tensor, num_outputs: int, most: int) -> tuple[Tensor, Tens
 
 def _blocks(trained: NodePredictor, node_type: int) -> list[Callable[[np.ndarray], csr_array]]:
     """Each gives some columns of the baseline, for rows of the type."""
-    encoder, own = trained.model.encoder, _matrix(trained.inputs.features[node_type])
+    encoder, own = trained.model.encoder, as_scipy(trained.inputs.features[node_type])
     blocks: list[Any] = [_OwnBlock(own, encoder.scales[node_type].rarity == 0)]
     for number, links in link_matrices(trained, node_type).items():
         source = encoder.schema.kinds[number].source
         theirs = own
         if source != node_type:
-            theirs = _matrix(encoder.scales[source].apply(trained.graph, source))
+            theirs = as_scipy(encoder.scales[source].apply(trained.graph, source))
         blocks.append(_LinkBlock(links, theirs))
     return blocks
 
@@ -151,18 +149,11 @@ class _OwnBlock:
     def __call__(self, rows: np.ndarray) -> csr_array:
         own = self._features[rows]
         ranks = np.empty((len(self._knots), len(rows)))
-        for place, (knots, values) in enumerate(
-            zip(self._knots, self._numbers(own).T, strict=False)
-        ):
+        for out, knots, values in zip(ranks, self._knots, self._numbers(own).T, strict=False):
             middle = (knots.searchsorted(values) + knots.searchsorted(values, "right")) / 2
-            ranks[place] = (middle + 0.5) / (len(knots) + 1)
-        return hstack(
-            [
-                csr_array(own * self._scales),
-                csr_array(_NUMBER_SCALE * torch.special.ndtri(torch.from_numpy(ranks.T)).numpy()),
-            ],
-            "csr",
-        )
+            out[:] = (middle + 0.5) / (len(knots) + 1)
+        normal_scores = _NUMBER_SCALE * torch.special.ndtri(torch.from_numpy(ranks.T)).numpy()
+        return hstack([csr_array(own * self._scales), csr_array(normal_scores)], "csr")
 
     def _numbers(self, rows: Any) -> np.ndarray:
         numbers = rows[:, self._is_numeric]
@@ -194,9 +185,3 @@ class _LinkBlock:
 
 def _standardised(values: np.ndarray) -> np.ndarray:
     return (values - values.mean()) / max(values.std(), 1e-6)
-
-
-def _matrix(features: Features) -> Any:
-    if isinstance(features, Tensor):
-        return features.numpy()
-    return csr_array(features.incidence.to_scipy(features.values).T)

@@ -40,7 +40,7 @@ def _of_one_type(
     nodes, targets = torch.cat([nodes] * shuffles), torch.cat([targets] * shuffles)
 
     def score(logits: Tensor) -> float:
-        return scoring.scores(targets, scoring.answers(logits)).get(scoring.headline, 0.0)
+        return next(iter(scoring.scores(targets, scoring.answers(logits)).values()))
 
     unchanged, swaps = swap_columns(
         scoring.trained, nodes, donors, lambda x: scoring.losses(targets, scoring.answers(x))

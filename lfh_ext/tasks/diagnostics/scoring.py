@@ -1,6 +1,8 @@
 """How a task scores answers, and how much of a score is luck."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
@@ -24,11 +26,9 @@ class Scoring(ABC, Generic[Predictor]):
     """Scores the answers of a model, or of a baseline that is calibrated in the same way.
 
     Attributes:
-        headline: the score that decides which of two models is ahead.
         linear_name, simplest_name: of the baselines.
     """
 
-    headline: ClassVar[str]
     linear_name: ClassVar[str]
     simplest_name: ClassVar[str]
 
@@ -48,7 +48,7 @@ class Scoring(ABC, Generic[Predictor]):
 
     @abstractmethod
     def scores(self, targets: Tensor, answers: Answers) -> Scores:
-        """Without those that the targets leave undefined."""
+        """The headline first, and without those that the targets leave undefined."""
 
     @abstractmethod
     def losses(self, targets: Tensor, answers: Answers) -> Tensor:
@@ -59,27 +59,24 @@ class Bootstrap:
     """Draws rows with repeats. Of many it draws fewer, and scales the errors to all of them.
 
     Args:
+        scores_at: a model's scores on the rows at some places.
         count, width: the rows, and the numbers that each holds.
-
-    Attributes:
-        places: [resamples, size].
     """
 
-    def __init__(self, count: int, width: int = 1) -> None:
+    def __init__(self, scores_at: Callable[[Tensor], Scores], count: int, width: int = 1) -> None:
         size = min(count, _MOST_RESAMPLED, max(_FEWEST_RESAMPLED, _MOST_CELLS // width))
         shape = (_RESAMPLES if size * width <= _MOST_CELLS else _RESAMPLES // 4, size)
-        self.places = torch.randint(count, shape, generator=torch.Generator().manual_seed(0))
-        self._scale = (size / count) ** 0.5
+        self._places = torch.randint(count, shape, generator=torch.Generator().manual_seed(0))
+        self._scale, self._ours = (size / count) ** 0.5, list(map(scores_at, self._places))
 
-    def standard_errors(self, samples: list[Scores]) -> Scores:
-        """From the scores of each of the `places`."""
-        names = dict.fromkeys(name for sample in samples for name in sample)
-        values = {name: [sample[name] for sample in samples if name in sample] for name in names}
+    def standard_errors(self, baseline_at: Callable[[Tensor], Scores] | None = None) -> Scores:
+        """Of the model's scores, or of their differences from a baseline's on the same rows."""
+        values = defaultdict(list)
+        for places, ours in zip(self._places, self._ours, strict=True):
+            theirs = dict.fromkeys(ours, 0.0) if baseline_at is None else baseline_at(places)
+            for name in filter(theirs.__contains__, ours):
+                values[name].append(ours[name] - theirs[name])
         return {name: float(np.std(found)) * self._scale for name, found in values.items()}
-
-
-def differences(ours: Scores, theirs: Scores) -> Scores:
-    return {name: score - theirs[name] for name, score in ours.items() if name in theirs}
 
 
 def ranking_quality(is_true: np.ndarray, scores: np.ndarray) -> Scores:

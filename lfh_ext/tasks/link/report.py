@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..base import Run
 from ..diagnostics.link_importances import MOST_EDGES, input_importances
-from ..diagnostics.scoring import Bootstrap, Scores, differences, ranking_quality
+from ..diagnostics.scoring import Bootstrap, Scores, ranking_quality
 from .evaluation import CUT, POPULARITY, RANKING_SCORES, ranked, tested_sources
 from .linker import Linker
 from .links import links_of
@@ -182,13 +182,9 @@ def _standard_errors(
         errors = dict(zip(RANKING_SCORES, (rows.std(0) / len(rows) ** 0.5).tolist(), strict=True))
     if name not in by_pair:
         return errors
-    bootstrap = Bootstrap(len(pairs.nodes))
-    ours, theirs = (
-        [_pair_quality(pairs, by_pair[one], places) for places in bootstrap.places.numpy()]
-        for one in ("own", name)
-    )
-    samples = ours if name == "own" else list(map(differences, ours, theirs))
-    return errors | bootstrap.standard_errors(samples)
+    ours, theirs = (partial(_pair_quality, pairs, by_pair[one]) for one in ("own", name))
+    bootstrap = Bootstrap(ours, len(pairs.nodes))
+    return errors | bootstrap.standard_errors(None if name == "own" else theirs)
 
 
 def _no_recall(choice: Choice, linker: Linker) -> str | None:

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..._indices import commonest
 from ...data import Dataset
 from ...graph import Graph
 from ..base import Run
-from ..classification import commonest
 from ..diagnostics.assessment import WORST_SHOWN, Assessment
 from .classifier import Classifier
 from .scores import ClassScoring

@@ -21,7 +21,6 @@ _LEAST_PROBABILITY = 1e-7
 class ClassScoring(Scoring[Classifier]):
     """Its answers are the chosen labels and the probabilities."""
 
-    headline = "macro_f1"
     linear_name, simplest_name = "logistic regression", "the commonest class"
 
     def metrics(self, graph: Graph, parts: Parts) -> dict[str, Any]:

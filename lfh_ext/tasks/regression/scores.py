@@ -27,7 +27,7 @@ def regression_scores(values: Tensor, estimates: Tensor, lower: Tensor, upper: T
 class NumberScoring(Scoring[Regressor]):
     """Its answers are the predictions, and their intervals' ends."""
 
-    headline, linear_name, simplest_name = "r2", "ridge regression", "the mean"
+    linear_name, simplest_name = "ridge regression", "the mean"
 
     def targets(self, graph: Graph, nodes: Tensor) -> Tensor:
         assert graph.values is not None

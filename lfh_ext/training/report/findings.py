@@ -1,11 +1,11 @@
 """What a run found, in plain sentences, for the report and the command alike."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...data import Dataset
-from ...tasks.base import Run, Task, task_named
+from ...tasks.base import Run, task_named
 from ...tasks.link.links import links_of
 from ...tasks.link.splits import LinkSplit
 
@@ -46,6 +46,11 @@ def score_named(key: str) -> Score:
     return SCORES.get(key) or Score(key)
 
 
+def rounded(value: float, sign: str = "", digits: int = 3) -> str:
+    """A number without a unit, and never as -0."""
+    return f"{round(value, digits) + 0:{sign}.{digits}f}"
+
+
 def amount(value: float, sign: str = "", scale: float | None = None) -> str:
     """A number in the label's unit, to the third digit of `scale`, which by default is its own."""
     decimals = 2 - math.floor(math.log10(abs(scale or value) or 1))
@@ -54,7 +59,7 @@ def amount(value: float, sign: str = "", scale: float | None = None) -> str:
     return f"{round(value, max(decimals, 0)) + 0:{sign},.{max(decimals, 0)}f}"
 
 
-def listed(words: list[str]) -> str:
+def with_and(words: list[str]) -> str:
     return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
 
 
@@ -75,63 +80,30 @@ def task_choice(task_name: str, dataset: Dataset) -> str:
     return f"Task: classification, as {label} holds {count:,} classes"
 
 
-@dataclass(frozen=True)
 class Findings:
-    """Of a run that has been saved with its data, which adds the baselines to its metrics."""
+    """Of a run that has been saved with its data, which adds the baselines to its metrics.
 
-    run: Run
-    dataset: Dataset
+    Attributes:
+        part, scores: the part that is reported on, and its scores.
+        headline: the first of them, by which models are compared.
+        count, noun, tested: what was scored there, such as 998, "rows" and "998 test rows".
+        margins: of the scores. A handful of rows has none: resampling would make them look certain.
+    """
 
-    @property
-    def task(self) -> type[Task]:
-        return task_named(self.run.trained.task_name)
-
-    @property
-    def metrics(self) -> dict[str, Any]:
-        return self.run.metrics
-
-    @property
-    def part(self) -> str:
-        """The one that is reported on."""
-        return "test" if self.metrics["test"] else "val"
-
-    @property
-    def noun(self) -> str:
-        are_rows = self.task.unit == "nodes" and self.dataset.rows is not None
-        return "rows" if are_rows else self.task.unit
-
-    @property
-    def count(self) -> int:
-        """Of that part. Nodes without a label are not scored."""
-        held_out = self.run.held_out
-        return len(held_out[self.part][0]) if held_out else self.metrics[self.task.unit][self.part]
-
-    @property
-    def tested(self) -> str:
-        """Such as "998 test rows"."""
+    def __init__(self, run: Run, dataset: Dataset) -> None:
+        self.run, self.dataset, self.metrics = run, dataset, run.metrics
+        self.task = task_named(run.trained.task_name)
+        self.part = part = "test" if run.metrics["test"] else "val"
+        self.scores: dict[str, float] = run.metrics[part] or {}
+        self.headline, unit = next(iter(self.scores), ""), self.task.unit
+        self.count = len(run.held_out[part][0]) if run.held_out else run.metrics[unit][part]
+        self.noun = "rows" if unit == "nodes" and dataset.rows is not None else unit
         noun = self.noun.removesuffix("s") if self.count == 1 else self.noun
-        return f"{self.count:,} {PART_NAMES[self.part]} {noun}"
-
-    @property
-    def scores(self) -> dict[str, float]:
-        return self.metrics[self.part] or {}
-
-    @property
-    def headline(self) -> str:
-        """The first score, by which models are compared."""
-        return next(iter(self.scores), "")
-
-    @property
-    def margins(self) -> dict[str, float]:
-        """Empty for a handful of rows, which resampling would make look certain."""
-        if self.count < _FEWEST_FOR_MARGINS:
-            return {}
-        return {key: MARGIN * e for key, e in self.metrics.get("standard_errors", {}).items()}
-
-    @property
-    def baselines(self) -> list[dict[str, Any]]:
-        found = (self.metrics.get(key) for key in ("baseline", "simplest", "popularity"))
-        return list({one["name"]: one for one in found if one and one[self.part]}.values())
+        self.tested = f"{self.count:,} {PART_NAMES[part]} {noun}"
+        errors = run.metrics.get("standard_errors", {}) if self.count >= _FEWEST_FOR_MARGINS else {}
+        self.margins = {key: MARGIN * error for key, error in errors.items()}
+        found = (run.metrics.get(key) for key in ("baseline", "simplest", "popularity"))
+        self.baselines = list({one["name"]: one for one in found if one and one[part]}.values())
 
     @property
     def importance_name(self) -> str:
@@ -158,9 +130,13 @@ class Findings:
 
     def figure(self, key: str, value: float, digits: int = 3) -> str:
         """A score, or a difference of two."""
-        if score_named(key).has_unit:
-            return self.amount(value)
-        return f"{round(value, digits) + 0:.{digits}f}"
+        return self.amount(value) if score_named(key).has_unit else rounded(value, "", digits)
+
+    def over_runs(self, part: str, digits: int = 3) -> Iterator[str]:
+        """Each score's mean and standard deviation over several runs."""
+        for key, found in self.metrics["runs"][part].items():
+            mean, deviation = (self.figure(key, found[name], digits) for name in ("mean", "std"))
+            yield f"{score_named(key).name} {mean} ± {deviation}"
 
     def verdict(self) -> list[str]:
         """Whether LFH beat the better baseline, whether that could be luck, and what to mind."""
@@ -187,7 +163,7 @@ class Findings:
         for other in rivals if lead >= 0 else ():
             shared = (one for one in self.scores if one in other[self.part])
             if behind := [score_named(one).name for one in shared if self._lead(other, one) < 0]:
-                lines.append(f"It is behind {other['name']} on {listed(behind)}")
+                lines.append(f"It is behind {other['name']} on {with_and(behind)}")
         return lines + self._cautions()
 
     def copies(self) -> list[str]:
@@ -224,7 +200,7 @@ class Findings:
             + (" ({} to {})".format(*p) if (p := periods.get(part)) else "")
             for part, use in (("train", "train"), ("val", "choose settings"), ("test", "test"))
         ]
-        lines = [f"The {self.noun} were split{how.get(way, '')}: {listed(parts)}"]
+        lines = [f"The {self.noun} were split{how.get(way, '')}: {with_and(parts)}"]
         if self.metrics.get("refit"):
             lines.append(
                 "After the scores were taken, the saved model was fitted again to all labels, "

@@ -1,6 +1,5 @@
 """Gathers what the report shows, and fills in its page."""
 
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -8,16 +7,28 @@ import numpy as np
 import torch
 from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 
-from ..._indices import sampled
+from ..._indices import commonest, sampled
 from ...data import Dataset
 from ...engine.inference import affordable
 from ...tasks.base import Run, task_named
-from ...tasks.classification import commonest
 from ...tasks.trained import Trained
 from .charts import COLOURS, GREY, Axis, Chart
-from .findings import MARGIN, PART_NAMES, Findings, listed, score_named, task_choice
+from .findings import MARGIN, Findings, score_named, task_choice, with_and
 
 _MOST_POINTS, _MOST_MASTERS, _EXAMPLES, _MEMBERS_SHOWN = 1500, 200, 3, 5
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__, ""),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.globals |= {"score_named": score_named, "with_and": with_and, "MARGIN": MARGIN}
+_TEMPLATES.filters |= {
+    "count": "{:,}".format,
+    "percent": "{:.0%}".format,
+    "amount": pass_context(lambda context, *given: context["findings"].amount(*given)),
+}
 
 
 def write_report(path: Path, run: Run, dataset: Dataset) -> None:
@@ -33,43 +44,19 @@ def write_report(path: Path, run: Run, dataset: Dataset) -> None:
     if "scatter" in sections:
         sections["scatter"] = _scatter(*sections["scatter"])
     sections["map"] = _map(trained, sections.get("map"))
-    page = (
-        _environment()
-        .get_template("page.html")
-        .render(
-            **sections,
-            task=task,
-            choice=task_choice(trained.task_name, dataset),
-            findings=findings,
-            figure=findings.figure,
-            metrics=run.metrics,
-            dataset=dataset,
-            source=Path(dataset.origin.rsplit(" (", 1)[0]).name,
-            curves=_curves(run.metrics["history"], run.metrics["best_epoch"]),
-            hyperedges=_hyperedges(trained) if trained.has_hyperedges else None,
-        )
+    page = _TEMPLATES.get_template("page.html").render(
+        **sections,
+        task=task,
+        choice=task_choice(trained.task_name, dataset),
+        findings=findings,
+        figure=findings.figure,
+        metrics=run.metrics,
+        dataset=dataset,
+        source=Path(dataset.origin.rsplit(" (", 1)[0]).name,
+        curves=_curves(run.metrics["history"], run.metrics["best_epoch"]),
+        hyperedges=_hyperedges(trained) if trained.has_hyperedges else None,
     )
     path.write_text(page, encoding="utf-8", errors="replace")
-
-
-@cache
-def _environment() -> Environment:
-    """It keeps the compiled templates."""
-    environment = Environment(
-        loader=PackageLoader(__package__, ""),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "count": "{:,}".format,
-        "percent": "{:.0%}".format,
-        "amount": pass_context(lambda context, *given: context["findings"].amount(*given)),
-    }
-    environment.globals |= {"score_named": score_named, "listed": listed}
-    environment.globals |= {"part_names": PART_NAMES, "MARGIN": MARGIN}
-    return environment
 
 
 def _scatter(predicted: np.ndarray, true: np.ndarray) -> Chart:
