@@ -1,6 +1,11 @@
 """EASE and item-kNN, on a matrix with a row for each user or group and a column for each item."""
 
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from itertools import product
+
 import numpy as np
+import torch
 from scipy.linalg import lapack
 from scipy.sparse import csr_array, diags_array
 
@@ -117,6 +122,18 @@ def cosines(shared: csr_array, shrinkage: float) -> csr_array:
     return shared
 
 
+def largest(scores: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's `count` largest scores and their columns, the largest first."""
+    values, columns = torch.from_numpy(scores).topk(min(count, scores.shape[1]))
+    return values.numpy(), columns.numpy()
+
+
+def sparse_rows(values: np.ndarray, columns: np.ndarray, width: int) -> csr_array:
+    """From equally many entries in each row."""
+    offsets = np.arange(len(values) + 1) * values.shape[1]
+    return csr_array((values.ravel(), columns.ravel(), offsets), (len(values), width))
+
+
 def top_of_rows(matrix: csr_array, count: int) -> csr_array:
     """With only the `count` largest entries of each row, and those that tie with the last."""
     matrix = matrix.copy()
@@ -125,3 +142,16 @@ def top_of_rows(matrix: csr_array, count: int) -> csr_array:
         values[values < np.partition(values, -count)[-count]] = 0
     matrix.eliminate_zeros()
     return matrix
+
+
+def climb(
+    value: Callable[..., float], grid: Mapping[str, Sequence[float]], passes: int = 1
+) -> dict[str, float]:
+    """From the grid's middle, steps along each setting in turn for as long as `value` rises."""
+    value, best = cache(value), {name: values[len(values) // 2] for name, values in grid.items()}
+    for _, (name, values), step in product(range(passes), grid.items(), (-1, 1)):
+        for moved in values[values.index(best[name]) :: step][1:]:
+            if value(**best | {name: moved}) <= value(**best):
+                break
+            best[name] = moved
+    return best

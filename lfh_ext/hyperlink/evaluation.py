@@ -189,11 +189,8 @@ class _Cases:
             {label_of(method): TestSet.draw(part, method, ratio, seed) for method in samplers}
             for part in self.splits
         ]
-        rng, past, later = (
-            np.random.default_rng(seed),
-            Groups.of(split.past),
-            Groups.of(split.held_out),
-        )
+        rng = np.random.default_rng(seed)
+        past, later = Groups.of(split.past), Groups.of(split.held_out)
         later = later[(later.sizes >= 2) & seen_in(past, later)]
         asked = {"hits_at_10": Groups.of(split.test)}
         if np.isin(later.keys, past.keys).any():
@@ -225,25 +222,20 @@ class _Cases:
     def _hits(self, model: Predictor) -> dict[str, Estimate]:
         found = {}
         for measure, (partial, hidden) in self.queries.items():
-            nodes = model.complete(partial.incidence(), HITS_AT, new_only=measure == "hits_at_10")[
-                0
-            ]
+            new_only = measure == "hits_at_10"
+            nodes, _ = model.complete(partial.incidence(), HITS_AT, new_only=new_only)
             found[measure] = rate(int((nodes.numpy() == hidden[:, None]).sum()), len(hidden))
         return found
 
     def baselines(self, tested: dict[str, PredictorResult], seed: int) -> dict[str, Baseline]:
         """`tested` has the results so far, by each predictor's `repr`."""
-        peers, found = {}, {}
+        split, peers, found = self.splits[0], {}, {}
         for peer in (predictor(name, seed=seed) for name in PEERS if self.queries):
             with suppress(TooManyPairs):
                 if (result := tested.get(repr(peer))) is None:
-                    peers[peer.name] = self._hits(
-                        peer.fit(self.splits[0].past, self.splits[0].times)
-                    )
+                    peers[peer.name] = self._hits(peer.fit(split.past, split.times))
                 elif result.refusal is None:
-                    peers[peer.name] = {
-                        measure: getattr(result, measure) for measure in self.queries
-                    }
+                    peers[peer.name] = vars(result)
         for measure, (partial, _) in self.queries.items():
             chance = np.mean(HITS_AT / np.maximum(self.num_seen - partial.sizes, HITS_AT))
             hits = {name: estimates[measure] for name, estimates in peers.items()}

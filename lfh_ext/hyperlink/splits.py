@@ -128,28 +128,24 @@ def split(
         )
     rng = np.random.default_rng(_checks.seed(seed))
     log = Log.of(inc, times if by == "time" else None)
-    first_occurrences = (
-        log.first_occurrences if log.timed else rng.permutation(log.first_occurrences)
-    )
+    firsts = log.first_occurrences if log.timed else rng.permutation(log.first_occurrences)
     # Rounded first, as 1 - 0.2 - 0.2 falls just short of 0.6.
-    start, middle = (
-        int(round(len(first_occurrences) * (1 - s), 6)) for s in (test + validation, test)
-    )
-    if len(first_occurrences) < FEWEST_GROUPS or not start or middle == len(first_occurrences):
+    start, middle = (int(round(len(firsts) * (1 - s), 6)) for s in (test + validation, test))
+    if len(firsts) < FEWEST_GROUPS or not start or middle == len(firsts):
         raise ValueError(
-            f"too few groups to split: {len(first_occurrences)} distinct of two or more members; "
+            f"too few groups to split: {len(firsts)} distinct of two or more members; "
             f"expected {FEWEST_GROUPS} or more, and one or more on each side"
         )
-    visible = log.rows_before(first_occurrences[start:])
+    visible = log.rows_before(firsts[start:])
     past = log.rows[visible]
-    parts = [log.rows[first_occurrences[start:middle]], log.rows[first_occurrences[middle:]]]
+    parts = [log.rows[firsts[start:middle]], log.rows[firsts[middle:]]]
     parts = parts if keep_unseen else [part[seen_in(past, part)] for part in parts]
     return Split(
         past=past.incidence(),
         times=np.sort(_checks.vector("times", times))[visible] if log.timed else None,
         validation=parts[0].incidence(),
         test=parts[1].incidence(),
-        left_out=1 - sum(map(len, parts)) / (len(first_occurrences) - start),
+        left_out=1 - sum(map(len, parts)) / (len(firsts) - start),
         held_out=log.rows[~visible].incidence(),
     )
 

@@ -42,22 +42,19 @@ class Triangles:
         if len(positives) < FEWEST_POSITIVES:
             return None
         others, weight = _listed(upper, rng)
-        others = others[
-            ~np.isin(others.keys, np.append(log.rows.keys, Groups.of(split.held_out).keys))
-        ]
+        occurred = np.append(log.rows.keys, Groups.of(split.held_out).keys)
+        others = others[~np.isin(others.keys, occurred)]
         if not len(others):
             return None
         # Strong triangles, which lead most rankings, are the likeliest to be kept.
         strength = _mean_weight(upper, others)
         chance = np.minimum((1 + strength / strength.mean()) * _MOST_NEGATIVES / 2 / len(others), 1)
-        kept = rng.random(len(others)) < (
-            chance := np.maximum(chance, len(others) <= _MOST_NEGATIVES)
-        )
+        chance = np.maximum(chance, len(others) <= _MOST_NEGATIVES)
+        kept = rng.random(len(others)) < chance
         groups = Groups.join([positives, others[kept]])
         weights = np.append(np.ones(len(positives)), weight / chance[kept])
-        return cls(
-            groups, np.arange(len(groups)) < len(positives), weights, _mean_weight(upper, groups)
-        )
+        occurs = np.arange(len(groups)) < len(positives)
+        return cls(groups, occurs, weights, _mean_weight(upper, groups))
 
     def summary(self) -> dict[str, int]:
         return {"count": round(self.weights.sum()), "occur": int(self.occurs.sum())}

@@ -1,11 +1,10 @@
 """The nodes that may complete a partial group, and their features. Two ways, by the log's shape."""
 
 import numpy as np
-import torch
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
-from ..._item_models import Ease
+from ..._item_models import Ease, largest, sparse_rows
 from ..groups import Groups
 from ..log import Log
 from .counts import DISTINCT, FAST, LAST, NEW_SLOW, ROWS, SLOW
@@ -85,22 +84,27 @@ class Baskets:
             (partial.owners, partial.members),
         )
         scores = [ease(members), self._recent_ease(members)]
-        logs, near = _top((members @ self._evidence).toarray() + self._log_prior, _NEAREST_BASKETS)
+        logs, near = largest(
+            (members @ self._evidence).toarray() + self._log_prior, _NEAREST_BASKETS
+        )
         for temperature in (3, 1):
-            posterior = _rows(softmax(logs / temperature, axis=1), near, len(self._log_prior))
+            posterior = sparse_rows(softmax(logs / temperature, axis=1), near, len(self._log_prior))
             scores.append((posterior @ self._shares).toarray())
         total = scores[0] + scores[1] + 4 * scores[2] + 1e-6 * self.snapshot.nodes[:, DISTINCT]
         total[own] = -np.inf
         total = np.pad(
             total, ((0, 0), (0, max(width - total.shape[1], 0))), constant_values=-np.inf
         )
-        best, nodes = _top(total, width)
+        best, nodes = largest(total, width)
         nodes[best == -np.inf] = -1
         # EASE again: from the members that the others do not explain, and from its best guesses.
         unexplained, guesses = members.copy(), nodes[:, :_GUESSES]
         unexplained.data = np.clip(1 - scores[0][own], 0, 1)
         weights = np.take_along_axis(scores[0], guesses, axis=1) * (guesses >= 0)
-        scores += [ease(unexplained), ease(_rows(weights, guesses.clip(0), partial.num_nodes))]
+        scores += [
+            ease(unexplained),
+            ease(sparse_rows(weights, guesses.clip(0), partial.num_nodes)),
+        ]
         for x in self._embeddings:
             scores.append(ease.spread(unit_rows(members[:, ease.items] @ x) / 10 @ x.T))
         strengths = np.dstack([np.take_along_axis(x, nodes, axis=1) for x in scores])
@@ -136,13 +140,3 @@ def _pooled(values: np.ndarray, partial: Groups) -> list[np.ndarray]:
     parts += [np.add.reduceat(np.maximum(values, 0), starts)]
     parts += [np.sqrt(np.add.reduceat(values**2, starts))]
     return [np.arcsinh(100 * part, dtype=np.float32) for part in parts]
-
-
-def _rows(values: np.ndarray, columns: np.ndarray, width: int) -> csr_array:
-    offsets = np.arange(len(values) + 1) * values.shape[1]
-    return csr_array((values.ravel(), columns.ravel(), offsets), (len(values), width))
-
-
-def _top(scores: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    values, places = torch.from_numpy(scores).topk(min(count, scores.shape[1]))
-    return values.numpy(), places.numpy()

@@ -4,30 +4,19 @@ from typing import Any
 
 from ..._io import store
 from ..._io.files import Location
-from .auto import Auto
+from .auto.model import Auto
 from .base import KIND, Predictor
-from .bayesian_sets import BayesianSets
 from .cmm import CMM
-from .common_neighbours import CommonNeighbours
-from .cooccurrence import Cooccurrence
+from .counting import BayesianSets, CommonNeighbours, Cooccurrence
 from .factorization_machine import FactorizationMachine
 from .katz import Katz
 from .neural import Neural
 from .recommenders import EASE, ItemKNN
 
-_CLASSES: tuple[type[Predictor], ...] = (
-    Auto,
-    CommonNeighbours,
-    Cooccurrence,
-    EASE,
-    ItemKNN,
-    Katz,
-    BayesianSets,
-    FactorizationMachine,
-    CMM,
-    Neural,
-)
-PREDICTORS = {cls.name: cls for cls in _CLASSES}
+_SIMPLE = CommonNeighbours, Cooccurrence, EASE, ItemKNN, Katz, BayesianSets
+PREDICTORS: dict[str, type[Predictor]] = {
+    cls.name: cls for cls in (Auto, *_SIMPLE, FactorizationMachine, CMM, Neural)
+}
 _SHORT_NAMES = {
     "cn": "common_neighbours",
     "common_neighbors": "common_neighbours",

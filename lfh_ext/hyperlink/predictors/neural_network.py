@@ -35,20 +35,13 @@ def view_of(snapshot: Snapshot, content: np.ndarray | None, with_graph: bool) ->
     activity = (activity - activity.mean(axis=0)) / (activity.std(axis=0) + 1e-3)
     walks = snapshot.embeddings
     own = walks[:, 0] if content is None else content
-    inputs = torch.tensor(
-        np.column_stack([activity, 2 * own[:, :_CONTENT_WIDTH]]), dtype=torch.float32
-    )
-    signs = np.random.default_rng(0).choice(
-        np.array([-1, 1], np.float32), (len(own), walks.shape[2])
-    )
-    own = snapshot.activity[:, 1] if content is None else unit_rows(content[:, : walks.shape[2]])
-    own = np.pad(own, ((0, 0), (0, walks.shape[2] - own.shape[1])))
-    near = unit_rows(
-        snapshot.affinity @ signs + signs * snapshot.affinity.max(axis=1).toarray().reshape(-1, 1)
-    )
-    positions = torch.tensor(
-        np.stack([own, near, walks[:, 0], walks[:, 1]], axis=1), dtype=torch.float32
-    )
+    inputs = torch.tensor(np.column_stack([activity, 2 * own[:, :_CONTENT_WIDTH]])).float()
+    width, affinity = walks.shape[2], snapshot.affinity
+    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (len(own), width))
+    own = snapshot.activity[:, 1] if content is None else unit_rows(content[:, :width])
+    own = np.pad(own, ((0, 0), (0, width - own.shape[1])))
+    near = unit_rows(affinity @ signs + signs * affinity.max(axis=1).toarray().reshape(-1, 1))
+    positions = torch.tensor(np.stack([own, near, walks[:, 0], walks[:, 1]], axis=1)).float()
     latest = snapshot.groups[-_MOST_GROUPS:]
     recency = torch.tensor(np.sqrt(snapshot.columns[-_MOST_GROUPS:, SLOW])[latest.owners])
     graph = None
@@ -96,11 +89,8 @@ def agreement_of(unit: Tensor, groups: Incidence) -> Tensor:
     others = (groups.edge_degrees().to(unit.dtype) - 1).clamp(min=1)[owners, None]
     totals = kernels.scores(unit, kernels.aggregate(unit, groups, reduce="sum"), groups)
     cosines = 4 * (totals - unit.square().sum(dim=2)[nodes]) / others
-    entries = Incidence(
-        torch.stack([torch.arange(len(owners)), owners]), len(owners), groups.num_edges
-    )
-    extremes = kernels.aggregate(torch.cat([cosines, -cosines], dim=1), entries, reduce="max")
-    return torch.cat([kernels.aggregate(cosines, entries), extremes], dim=1)
+    extremes = kernels.reduce(torch.cat([cosines, -cosines], dim=1), groups, reduce="max")
+    return torch.cat([kernels.reduce(cosines, groups), extremes], dim=1)
 
 
 class Decoder(nn.Module):
@@ -113,16 +103,9 @@ class Decoder(nn.Module):
 
     def forward(self, x: Tensor, groups: Incidence, agreement: Tensor) -> Tensor:
         """`agreement` is that of the positions, which training does not change."""
-        high, negated_low = kernels.aggregate(torch.cat([x, -x], 1), groups, reduce="max").chunk(
-            2, 1
-        )
+        high, negated_low = (kernels.aggregate(side, groups, reduce="max") for side in (x, -x))
         own = agreement_of(nn.functional.normalize(x, dim=1)[:, None], groups)
         sizes = groups.edge_degrees().to(x.dtype).clamp(min=1)[:, None]
         pooled = torch.cat([kernels.aggregate(x, groups), high + negated_low], dim=1)
-        parts = [
-            nn.functional.dropout(pooled, _DROPOUT, self.training),
-            own,
-            agreement,
-            sizes.log(),
-        ]
-        return self.layers(torch.cat(parts, dim=1))[:, 0]
+        pooled = nn.functional.dropout(pooled, _DROPOUT, self.training)
+        return self.layers(torch.cat([pooled, own, agreement, sizes.log()], dim=1))[:, 0]

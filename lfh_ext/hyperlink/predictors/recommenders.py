@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
-from itertools import product
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from ... import _item_models
+from ..._item_models import Ease, climb, cosines, top_of_rows
 from .. import _checks
 from ..expansion import check_pairs, cooccurrence, pair_counts
 from ..groups import Groups
@@ -45,25 +44,16 @@ class _Recommender(Predictor):
                 if not 0 <= value < np.inf:
                     raise ValueError(f"{name} is {value}; expected 0 or more")
                 grid[name] = (value,)
-        places = tuple(len(values) // 2 for values in grid.values())
-
-        def settings(places: tuple[int, ...]) -> dict[str, float]:
-            return {name: grid[name][at] for name, at in zip(grid, places, strict=True)}
-
         rng = np.random.default_rng(self.seed)
         backtest = next(self.log.backtests(1, rng), None)
-        if backtest is not None and len(backtest.new):
-            new, count = backtest.new, int(np.clip(_VALIDATED_SCORES // self.num_nodes, 200, 3000))
+        if backtest is None or not len(new := backtest.new):
+            best = climb(lambda **settings: 0, grid)
+        else:
+            count = int(np.clip(_VALIDATED_SCORES // self.num_nodes, 200, 3000))
             asked = new[np.resize(rng.permutation(len(new)), min(count, len(new.members)))]
-            partial, hidden = asked.hide_one(rng)
-
-            @cache
-            def hits(places: tuple[int, ...]) -> float:
-                scorer = self._scorer(backtest.past, False, **settings(places))
-                return _hits(scorer, partial, hidden)
-
-            places = _climb(hits, places, list(map(len, grid.values())))
-        self.learned |= {name: np.array(value) for name, value in settings(places).items()}
+            queries, past = asked.hide_one(rng), backtest.past
+            best = climb(lambda **how: _hits(self._scorer(past, False, **how), *queries), grid)
+        self.learned |= {name: np.array(value) for name, value in best.items()}
 
     @cached_property
     def _fitted(self) -> Scorer:
@@ -92,7 +82,7 @@ class EASE(_Recommender):
     def _scorer(self, log: Log, final: bool, **settings: float) -> Scorer:
         groups, weights = log.weighted(settings["decay"], bool(settings["repeats"]))
         most = MOST_EASE_NODES if final else _VALIDATED_EASE_NODES
-        return _item_models.Ease(groups.matrix(), settings["penalty"], most, weights)
+        return Ease(groups.matrix(), settings["penalty"], most, weights)
 
 
 @dataclass(eq=False)
@@ -108,8 +98,7 @@ class ItemKNN(_Recommender):
     def _scorer(self, log: Log, final: bool, **settings: float) -> Scorer:
         groups, weights = log.weighted(settings["decay"], bool(settings["repeats"]))
         count = _checks.integer("neighbours", settings["neighbours"], 1, 2**31)
-        cosines = _item_models.cosines(cooccurrence(groups, weights), settings["shrinkage"])
-        nearest = _item_models.top_of_rows(cosines, count)
+        nearest = top_of_rows(cosines(cooccurrence(groups, weights), settings["shrinkage"]), count)
         return lambda partial: partial @ nearest
 
 
@@ -126,16 +115,3 @@ def _hits(scorer: Scorer, partial: Groups, hidden: np.ndarray) -> int:
 
 def _dense(scores: np.ndarray | csr_array) -> np.ndarray:
     return scores if isinstance(scores, np.ndarray) else scores.toarray()
-
-
-def _climb(
-    value: Callable[[tuple[int, ...]], float], start: tuple[int, ...], lengths: list[int]
-) -> tuple[int, ...]:
-    """Along each axis of a grid in turn, steps to a neighbour for as long as that is better."""
-    for axis, step in product(range(len(start)), (-1, 1)):
-        while 0 <= start[axis] + step < lengths[axis]:
-            moved = (*start[:axis], start[axis] + step, *start[axis + 1 :])
-            if value(moved) <= value(start):
-                break
-            start = moved
-    return start

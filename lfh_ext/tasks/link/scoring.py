@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from ..diagnostics.scoring import ranking_quality
 from .negatives import Pairs
 
 Regression = tuple[Tensor, Tensor]
@@ -38,12 +39,7 @@ def link_scores(x: Tensor, regression: Regression, pairs: Pairs) -> dict[str, fl
 
 
 def ranking_scores(pairs: Pairs, scores: Tensor) -> dict[str, float]:
-    from sklearn.metrics import average_precision_score, roc_auc_score
-
-    return {
-        "auc": float(roc_auc_score(pairs.labels.numpy(), scores.numpy())),
-        "average_precision": float(average_precision_score(pairs.labels.numpy(), scores.numpy())),
-    }
+    return ranking_quality(pairs.labels.numpy() > 0, scores.numpy())
 
 
 def balanced_weights(labels: Tensor) -> Tensor:

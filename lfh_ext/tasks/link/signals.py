@@ -10,7 +10,7 @@ import torch
 from scipy.sparse import csr_array, diags_array
 from torch import Tensor
 
-from ..._item_models import Ease
+from ..._item_models import Ease, largest, sparse_rows
 from ...encoding.scaling import Matrix
 from ...graph import Graph
 from .derived import adjacency
@@ -180,7 +180,9 @@ class Signals:
             if self.is_within_a_type:
                 yield similar.copy()
             similar[np.arange(len(sources)), sources] = 0
-            nearest = _sharpened(similar)
+            values, columns = largest(similar, _NEIGHBOURS)
+            nearest = sparse_rows(values.clip(min=0) ** 3, columns, similar.shape[1])
+            nearest.eliminate_zeros()
             yield (nearest @ self.matrix).toarray()
             if view is self._by_targets:
                 continue
@@ -305,16 +307,6 @@ def _is_dense(matrix: csr_array, share: float) -> bool:
 def _idf(rows: csr_array) -> csr_array:
     uses = np.bincount(rows.indices, minlength=rows.shape[1])
     return rows @ diags_array(np.log1p(rows.shape[0] / uses.clip(min=1)).astype(np.float32))
-
-
-def _sharpened(similar: np.ndarray) -> csr_array:
-    """Each row's largest similarities, cubed."""
-    values, columns = torch.from_numpy(similar).topk(min(_NEIGHBOURS, similar.shape[1]), 1)
-    offsets = np.arange(len(similar) + 1) * values.shape[1]
-    entries = values.clamp(min=0).pow(3).flatten().numpy(), columns.flatten().numpy(), offsets
-    nearest = csr_array(entries, similar.shape)
-    nearest.eliminate_zeros()
-    return nearest
 
 
 def _ranks(values: np.ndarray, method: str = "average", **options: str) -> np.ndarray:

@@ -1,5 +1,1 @@
 """The predictor `auto`."""
-
-from .model import Auto
-
-__all__ = ["Auto"]

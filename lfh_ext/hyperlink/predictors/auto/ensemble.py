@@ -1,6 +1,7 @@
 """An ensemble of boosted trees and MLPs, for the log odds that an example is positive."""
 
 from collections.abc import Iterable
+from dataclasses import asdict
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +9,23 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from ...._boosting import Forest, repeatable
 from .mlp import Arrays, Settings, mlp_outputs, train_mlps
-from .trees import Trees, train_trees
 
 FEWEST_OF_A_CLASS, FOLDS = 40, 4
 _SETTINGS, _BATCH = Settings((128, 64, 1), 3e-3, 0.3, 0.15), 256
 _FEWEST_STEPS, _MOST_STEPS, _POSITIVES_FOR_A_STEP = 120, 1500, 24
+_ROUNDS = 200
+_TREE_SETTINGS = {
+    "objective": "binary",
+    "learning_rate": 0.06,
+    "extra_trees": True,
+    "feature_fraction": 0.15,
+    "min_data_in_leaf": 40,
+    "lambda_l2": 10,
+    "max_bin": 63,
+    "bin_construct_sample_cnt": 30_000,
+}
 
 
 class TrainingSet(NamedTuple):
@@ -40,11 +52,14 @@ class TrainingSet(NamedTuple):
 
 class Ensemble:
     def __init__(self, learned: Arrays) -> None:
-        self.learned, self._trees = learned, Trees(learned["trees"])
+        self.learned = learned
+        self._forest = Forest(learned["splits"], learned["values"], learned["roots"])
 
     @classmethod
     def train(cls, examples: TrainingSet, rng: np.random.Generator) -> "Ensemble":
         """Each MLP has one fold of the examples left out."""
+        import lightgbm
+
         features, labels, weights, offsets, _ = examples
         # The rarer label is drawn more often than it weighs, and the offsets make up for it.
         boost = np.sqrt(weights[~labels].sum() / weights[labels].sum())
@@ -56,12 +71,23 @@ class Ensemble:
         def loss(outputs: Tensor, rows: Tensor) -> Tensor:
             return binary_cross_entropy_with_logits(outputs[..., 0] + shifts[rows], targets[rows])
 
-        trees = train_trees(features, labels, weights, offsets, int(rng.integers(2**31)))
-        return cls(train_mlps(features, batches, loss, _SETTINGS, rng) | {"trees": trees})
+        settings = _TREE_SETTINGS | repeatable(int(rng.integers(2**31)), len(labels))
+        settings["num_leaves"] = int(np.clip(np.sqrt(labels.sum()) / 4, 4, 40))
+        weights = weights / weights.mean()
+        rows = lightgbm.Dataset(_rounded(features), labels, weight=weights, init_score=offsets)
+        forest = Forest.of([(lightgbm.train(settings, rows, _ROUNDS), _ROUNDS, 0)])
+        return cls(train_mlps(features, batches, loss, _SETTINGS, rng) | asdict(forest))
 
     def odds(self, features: np.ndarray) -> np.ndarray:
-        return (mlp_outputs(features, self.learned).mean(axis=(0, 2)) + self._trees(features)) / 2
+        of_mlps = mlp_outputs(features, self.learned).mean(axis=(0, 2))
+        return (of_mlps + self._forest(_rounded(features))[:, 0]) / 2
 
     def out_of_fold_odds(self, features: np.ndarray, folds: np.ndarray) -> np.ndarray:
         """The same for training examples, each from the MLP that never saw it."""
         return mlp_outputs(features, self.learned)[folds, np.arange(len(folds)), 0]
+
+
+def _rounded(features: np.ndarray) -> np.ndarray:
+    """Or a tree's split could fall between values that differ only by a CPU's rounding."""
+    rounded = features * 4096
+    return np.rint(rounded, out=rounded)
