@@ -1,8 +1,7 @@
 """Completing retail baskets, beside the recommenders. ALS needs `implicit`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from itertools import product
 from pathlib import Path
 from time import process_time
 
@@ -10,6 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array, csr_matrix
 
 from lfh_ext import hyperlink
+from lfh_ext._item_models import climb
 from lfh_ext.hyperlink import Groups, Predictor, Split
 
 from .common import Cases, Record, print_table, read
@@ -28,13 +28,16 @@ class ALS(Predictor):
     factors: int = 128
     alpha: float = 10
     regularization: float = 30
+    decay: float = 0
 
     def learn(self) -> None:
         from implicit.cpu.als import AlternatingLeastSquares
 
         settings = {"alpha": self.alpha, "regularization": self.regularization}
         self.model = AlternatingLeastSquares(self.factors, random_state=self.seed, **settings)
-        self.model.fit(csr_matrix(self.log.rows.matrix(np.float32)), show_progress=False)
+        groups, weights = self.log.weighted(self.decay, repeats=False)
+        confidence = csr_matrix(groups.matrix() * weights[:, None], dtype=np.float32)
+        self.model.fit(confidence, show_progress=False)
 
     def score_nodes(self, partial: csr_array) -> np.ndarray:
         rows = np.arange(partial.shape[0])
@@ -42,16 +45,20 @@ class ALS(Predictor):
         return own @ self.model.item_factors.T
 
 
-CHOICES: dict[str, list[Predictor]] = {
-    "popularity": [Popularity()],
-    "ALS": [ALS(0, *how) for how in product((128, 256), (10, 40), (30, 100))],
-    # These validate their own settings.
-    **{name: [hyperlink.predictor(name)] for name in ("item_knn", "ease", "auto")},
+MODELS = {"popularity": Popularity, "ALS": ALS} | {
+    name: hyperlink.PREDICTORS[name] for name in ("item_knn", "ease", "auto")
 }
+ALS_GRID = {
+    "alpha": (5, 10, 20, 40, 80, 160, 320),
+    "regularization": (3, 10, 30, 100, 300),
+    "decay": (0, 1, 3),
+    "factors": (64, 128, 256, 512, 1024),
+}
+"""The others validate their own settings."""
 
 
 def cases(data: Path) -> Cases:
-    return {label: partial(_measure, data, label) for label in CHOICES}
+    return {label: partial(_measure, data, label) for label in MODELS}
 
 
 def _hits(model: Predictor, split: Split, hidden_in_each: int) -> float:
@@ -65,20 +72,20 @@ def _hits(model: Predictor, split: Split, hidden_in_each: int) -> float:
 
 
 def _measure(data: Path, label: str) -> Record:
-    log, (best, *others) = read(data, "retail"), CHOICES[label]
+    log, settings = read(data, "retail"), {}
     split = hyperlink.split(log.incidence, log.times)
-    if others:
+    if label == "ALS":
         inner = hyperlink.split(split.past, split.times)
-        best = max(
-            best, *others, key=lambda m: _hits(replace(m).fit(inner.past, inner.times), inner, 3)
+        settings = climb(
+            lambda **how: _hits(ALS(**how).fit(inner.past, inner.times), inner, 3), ALS_GRID, 2
         )
     start = process_time()
-    _hits(model := replace(best).fit(split.past, split.times), split, 1)
+    _hits(model := MODELS[label](**settings).fit(split.past, split.times), split, 1)
     seconds = process_time() - start
     return {
         "hits_at_10": _hits(model, split, HIDDEN_IN_EACH),
         "seconds": seconds,
-        "settings": repr(best),
+        "settings": settings | {k: v.item() for k, v in model.learned.items() if not v.ndim},
     }
 
 

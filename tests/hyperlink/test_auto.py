@@ -71,6 +71,18 @@ def test_the_log_decides_whether_repeats_come_first():
     assert repeats(often) < 0.1 < 0.5 < repeats(never)
 
 
+def test_the_next_row_is_ranked_by_its_repeats_and_a_new_group_apart():
+    """Node 0 meets ten others again and again, and twenty more once each."""
+    rng = np.random.default_rng(0)
+    rows = [[hub, hub + 1 + rng.integers(10)] for hub in rng.integers(8, size=4000) * 50]
+    for at, (hub, other) in enumerate(rng.permutation(np.argwhere(np.ones((8, 20))))):
+        rows[25 * at] = [50 * hub, 50 * hub + 11 + other]
+    model, asked = fit(rows), incidence([[0]])
+    nodes, scores = model.complete(asked)
+    assert sorted(nodes[0].tolist()) == list(range(1, 11)) and 0.8 < scores.sum() <= 1
+    assert not set(model.complete(asked, new_only=True)[0][0].tolist()) & set(range(31))
+
+
 def test_recipes_are_completed_as_well_as_by_ease_and_suggested_in_their_sizes():
     split = hyperlink.split(incidence(recipes(700)), np.arange(700))
     test = Groups.of(split.test)

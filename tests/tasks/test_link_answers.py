@@ -55,6 +55,16 @@ def test_by_time_each_sources_latest_links_are_hidden():
     ]
 
 
+def test_a_single_time_is_no_time():
+    ends = {"source": "user", "target": "film"}
+    timed, plain = (
+        split_links(read_graph(series().assign(time=7), labelled=False, **ends, **time))
+        for time in ({"time": "time"}, {})
+    )
+    assert timed.before_test is timed.visible
+    assert torch.equal(timed.test_links, plain.test_links)
+
+
 def test_a_ratings_file_gives_every_user_what_comes_next(lfh):
     (table := series()).to_csv("ratings.csv", index=False)
     options = ("--task", "link", "--time", "time", "--weight", "stars", "--epochs", 3, "--top", 3)

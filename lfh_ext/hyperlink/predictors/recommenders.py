@@ -90,7 +90,10 @@ class ItemKNN(_Recommender):
     """Sums the members' cosines with a node, each member keeping its nearest `neighbours`."""
 
     name = "item_knn"
-    grid: ClassVar = {"neighbours": (3, 10, 30, 100, 300, 1000), "shrinkage": (0, 3, 10, 30, 300)}
+    grid: ClassVar = {
+        "neighbours": (1, 3, 10, 30, 100, 300, 1000, 3000),
+        "shrinkage": (0, 3, 10, 30, 300, 3000),
+    }
 
     neighbours: int | None = None
     shrinkage: float | None = None

@@ -87,6 +87,8 @@ def split_links(graph: Graph | Dataset, protocol: Protocol = "clean", seed: int 
     generator, relations = torch.Generator().manual_seed(seed), relations_of(graph)
     edges, stored = graph.edge_index.T.long(), dataset.edge_split
     values = LinkValues.of(graph, edges, dataset.edge_time, dataset.graph.edge_weight)
+    if values.time is not None and len(values.time[~values.time.isnan()].unique()) < 2:
+        values = values._replace(time=None)  # A single time orders nothing.
     if protocol == "paper":
         return _paper_split(graph, relations, values, generator)
     links = directed_links(graph, relations)

@@ -42,10 +42,15 @@ class LFHLinker(Estimator[Linker]):
     protocol: Protocol = "clean"
 
     def fit(
-        self, X: Any, y: None = None, *, out: Location | None = None, overwrite: bool = False
+        self,
+        X: Any,
+        y: None = None,
+        *,
+        out: Location | RunFolder | None = None,
+        overwrite: bool = False,
     ) -> Self:
         """It needs no labels. `out` is as for `LFHClassifier.fit`."""
-        folder = None if out is None else RunFolder(out, overwrite)
+        folder = out if out is None or isinstance(out, RunFolder) else RunFolder(out, overwrite)
         task, layout = LinkPrediction(self.protocol, self.top), FittedColumns.of(X, self.label)
         return self._fit(task, as_rows(X), self._options(), layout, folder)
 
