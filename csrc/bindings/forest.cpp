@@ -23,6 +23,12 @@ struct Forest {
   const Split* splits;
   const double* values;  // A split's threshold, or a leaf's value.
 
+  bool side(int32_t node, const double* row) const {
+    const int32_t column = splits[node].column;
+    if (column >= 0) return row[column] > values[node];
+    return !(static_cast<int64_t>(values[node]) >> (static_cast<int64_t>(row[~column]) & 63) & 1);
+  }
+
   void add(Root root, const double* x, int64_t width, int rows, double* out,
            int64_t outputs) const {
     int32_t nodes[kLanes];
@@ -31,7 +37,7 @@ struct Forest {
       moved = 0;
       for (int lane = 0; lane < rows; ++lane) {
         const int32_t node = nodes[lane];
-        nodes[lane] = splits[node].children[x[lane * width + splits[node].column] > values[node]];
+        nodes[lane] = splits[node].children[side(node, x + lane * width)];
         moved |= nodes[lane] ^ node;
       }
     }

@@ -11,14 +11,11 @@ from torch import Tensor
 from .._indices import sampled
 from .base import Stage, Training
 from .family import Family
-from .trees import BoostedTrees
 
 _WEIGHTS = (0.25, 0.5, 0.75, 0.9, 1.0)
 _COST_OF_A_CHANGE, _COST_OF_A_STAGE = 4.0, 2.0
 """In nats of validation loss: for each unit that a weight departs from the usual one, and for
 using a stage that usually has none. They decide where validation nodes are few."""
-_USUAL_AFTER_TREES = {"trees": 0.75, "diffusion": 0.25, "carrying": 0.25, "spreading": 0.25}
-"""The usual weights for a table on which trees are tried."""
 _MOST_ROWS, _MOST_CELLS, _MOST_STEPS = 20_000, 2**19, 30
 
 
@@ -78,18 +75,20 @@ class Validation:
         logits = base.where(logits.isnan(), logits)
         return self.best_scale(lambda scale: scaled(logits, scale, base))[0]
 
-    def best_weights(self, parts: Tensor) -> Tensor:
+    def best_weights(self, parts: Tensor, prior: float = 0.25) -> Tensor:
         """[k] positive weights for a sum of evidence [n, C, k], likewise held near 1."""
 
         def loss(logs: Tensor) -> Tensor:
             logits = self._data.base_logits + parts @ logs.exp()
-            return self.losses(logits).sum() + logs.square().sum() / 4
+            return self.losses(logits).sum() + prior * logs.square().sum()
 
         return minimised(loss, torch.zeros(parts.shape[2])).exp()
 
-    def best_blend(self, stage: Stage, logits: Tensor, opinion: Tensor) -> tuple[float, Blend]:
-        """The best blend and its cost, which may be that of weight 0."""
-        data, usual = self._data, usual_weight(stage, self._data)
+    def best_blend(
+        self, stage: Stage, usual: float, logits: Tensor, opinion: Tensor
+    ) -> tuple[float, Blend]:
+        """The best blend and its cost, which may be that of weight 0. `usual` is a weight."""
+        data = self._data
         opinion_scale = 1.0 if stage.gives_probabilities else self.calibration(opinion)
 
         def fitted(weight: float) -> tuple[float, Blend]:
@@ -101,13 +100,6 @@ class Validation:
 
         unused = self.loss(logits) + _COST_OF_A_CHANGE * usual, Blend()
         return min(unused, *map(fitted, _WEIGHTS))
-
-
-def usual_weight(stage: Stage, data: Training) -> float:
-    """The stage's own, unless it follows trees on a table, which leave it less to add."""
-    has_trees = data.is_table and BoostedTrees.suit(data)
-    usual = stage.usual_weight(data)
-    return _USUAL_AFTER_TREES.get(stage.name, usual) if has_trees else usual
 
 
 def scaled(logits: Tensor, scale: float, base: Tensor) -> Tensor:

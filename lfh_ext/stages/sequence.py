@@ -22,6 +22,9 @@ from .trees import MANY_LABELS, BoostedTrees
 
 OnStage = Callable[[str, int, int], None]
 
+_USUAL_AFTER_TREES = {"trees": 0.75, "diffusion": 0.25, "carrying": 0.25, "spreading": 0.25}
+"""The usual weights for a table on which trees are tried."""
+
 
 class Step(NamedTuple):
     stage: Stage
@@ -95,7 +98,8 @@ class StageSequence:
             variants = [] if is_idle and data.is_table else list(STAGES[name].fit(data, logits))
             for number, variant in enumerate(variants):
                 opinion = _opinion(variant, val, before, skips_stages[validation.rows])
-                options.append((*validation.best_blend(variant, before, opinion), number))
+                usual = usual_weight(variant, data)
+                options.append((*validation.best_blend(variant, usual, before, opinion), number))
             # Rounding must not part the processes, which share the work of a kept stage.
             _, blend, number = distributed.from_first(min(options, default=(0.0, Blend(), 0)))
             if blend.weight:
@@ -192,6 +196,13 @@ class StageSequence:
             correction,
             steps,
         )
+
+
+def usual_weight(stage: Stage, data: Training) -> float:
+    """The stage's own, unless it follows trees on a table, which leave it less to add."""
+    has_trees = data.is_table and BoostedTrees.suit(data)
+    usual = stage.usual_weight(data)
+    return _USUAL_AFTER_TREES.get(stage.name, usual) if has_trees else usual
 
 
 def _with_missing_links(

@@ -1,12 +1,14 @@
 """The columns that trees split on. Those made of labels are out of fold for a training row."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from .._boosting import MOST_CATEGORIES
 from .._indices import sampled
 from ..encoding.inputs import dense_columns
 from .base import UNFITTED, Training
@@ -33,6 +35,7 @@ class TreeFeatures:
         numeric, quantiles: the places of the numeric ones among those, and their [_, quantiles].
         projection: onto the meta-path components.
         vocabulary, bags, idf: the other columns of `Tokens`, sorted, with each one's bag and IDF.
+        codes: in a bag of which no row has two, each one's rank by uses from 1; otherwise 0.
         train, folds: the sorted training rows, and each one's fold.
         means, ridge: [vocabulary, folds + 1, C], from all folds but that one; and last, from all.
             `ridge` has further rows for the dense inputs and the bias.
@@ -45,6 +48,7 @@ class TreeFeatures:
     vocabulary: Tensor
     bags: Tensor
     idf: Tensor
+    codes: Tensor
     train: Tensor
     folds: Tensor
     means: Tensor = UNFITTED
@@ -68,14 +72,16 @@ class TreeFeatures:
         plain = torch.cat([numeric, chosen, numeric.new_tensor(flags[:_MOST_NUMERIC])]).unique()
         ordered = sampled(tokens.dense(numeric), 2**14).sort(0).values
         has_components = len(bounds) > 1 or len(vocabulary) > _WIDEST_WITHOUT_COMPONENTS
+        bags = _bags(data, bounds, vocabulary)
         features = TreeFeatures(
             plain,
             torch.searchsorted(plain, numeric),
             ordered[torch.linspace(0, len(ordered) - 1, _QUANTILES).long()].T.contiguous(),
             data.components[:, : _RIDGE_COMPONENTS * has_components].contiguous(),
             vocabulary,
-            _bags(data, bounds, vocabulary),
+            bags,
             ((1 + tokens.num_rows) / (1 + uses)).log() + 1,
+            _codes(words, bags, uses),
             data.train,
             _folds(data),
         )
@@ -115,9 +121,20 @@ class TreeFeatures:
         components = dense[:, : min(self.projection.shape[1], _COMPONENTS)]
         made = torch.cat([ridge, components, totals, sums[:, :, 0], by_bag], dim=1)
         # Or a split could fall between values that differ only by a CPU's rounding.
-        return torch.cat([plain, (made.double() * 4096).round()], dim=1).numpy()
+        made = (made.double() * 4096).round()
+        codes = self._by_bag(words, self.codes[words.columns, None].double())[:, self._coded, 0]
+        return torch.cat([codes.where(codes < MOST_CATEGORIES, 0), plain, made], dim=1).numpy()
 
     @property
+    def num_categorical(self) -> int:
+        """So many of the first `columns` hold categories."""
+        return len(self._coded)
+
+    @cached_property
+    def _coded(self) -> Tensor:
+        return self.bags[self.codes > 0].unique()
+
+    @cached_property
     def _num_bags(self) -> int:
         return int(self.bags.max()) + 1 if len(self.bags) else 0
 
@@ -165,6 +182,15 @@ def _bags(data: Training, bounds: list[int], columns: Tensor) -> Tensor:
     for number, span in enumerate(spans, 1):
         bags[span.start : span.stop] = number
     return bags[columns].unique(return_inverse=True)[1]
+
+
+def _codes(words: Tokens, bags: Tensor, uses: Tensor) -> Tensor:
+    pairs, counts = (words.rows * len(bags) + bags[words.columns]).unique(return_counts=True)
+    order = uses.argsort(descending=True, stable=True)
+    order, sizes = order[bags[order].argsort(stable=True)], bags.bincount()
+    ranks = order.argsort() - (sizes.cumsum(0) - sizes)[bags] + 1
+    is_single = ~torch.isin(bags, pairs[counts > 1] % max(len(bags), 1)) & (sizes[bags] > 2)
+    return ranks * (is_single & (ranks < MOST_CATEGORIES) & (uses >= _FEWEST_USES))
 
 
 def _folds(data: Training) -> Tensor:

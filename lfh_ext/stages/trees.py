@@ -1,7 +1,7 @@
 """Boosted trees, for thresholds in numbers, interactions, and columns of rare codes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ from torch import Tensor
 from .._boosting import Forest, repeatable
 from .._indices import sampled
 from .base import UNFITTED, Stage, Training
+from .blending import Validation
 from .family import Family, class_shares
 from .query import Query
 from .tree_features import TreeFeatures
@@ -22,20 +23,21 @@ _FEWEST_LABELS, _MOST_LABELS, _MOST_VALIDATED, _ROWS_AT_ONCE = 50, 2**19, 20_000
 _MOST_OUTPUTS, _MOST_OUTPUTS_OF_A_GRAPH, _MOST_NUMERIC_OF_A_GRAPH = 100, 20, 128
 """A graph's many numeric features are embeddings, on which trees are slow and weak."""
 _RATE, _FEWEST_ROUNDS, _MOST_ROUNDS, _PATIENCE = 0.08, 30, 1000, 30
+_SHARES_PRIOR = 1.0
 _LEAST_GAIN = 5e-4
 """Of the loss. Without it, trees on classes that they separate would never stop."""
 
 
 @dataclass(frozen=True, eq=False)
 class BoostedTrees(TreeFeatures, Stage):
-    """A node's opinion is the mean of some boosted models' logits on its `TreeFeatures`. Models
-    with the best thresholds and with random ones err differently, so there are both.
+    """A node's opinion is a mean of boosted models' logits on its `TreeFeatures`. Its members err
+    differently: shallow trees, trees with random thresholds, and deep ones that group categories.
 
     Attributes:
-        forest: the arrays of a `Forest`, which adds up all models.
+        forest: the arrays of a `Forest`, with outputs for each member in turn.
         rounds: of each model, member by member. Several labels have a model for each label.
-        mixing, offset: [outputs, C] and [C], from the forest's sums to logits. The offset takes
-            the classes' shares out.
+        shares: [members], their weights.
+        offset: [C], which takes the classes' shares out.
     """
 
     name, title = "trees", "boosted trees"
@@ -43,7 +45,7 @@ class BoostedTrees(TreeFeatures, Stage):
 
     forest: tuple[Tensor, ...] = ()
     rounds: tuple[int, ...] = ()
-    mixing: Tensor = UNFITTED
+    shares: Tensor = UNFITTED
     offset: Tensor = UNFITTED
 
     @staticmethod
@@ -62,17 +64,28 @@ class BoostedTrees(TreeFeatures, Stage):
     @classmethod
     def fit(cls, data: Training, logits: Tensor) -> Iterator[Self]:
         if cls.suit(data):
-            yield cls._boosted(data, None)
+            stage, validation = cls._boosted(data, None), Validation(data, logits)
+            parts = stage._by_member(data.query.take(validation.rows)) - data.base_logits[:, None]
+            weights = validation.best_weights(parts * stage.shares, _SHARES_PRIOR)
+            yield replace(stage, shares=weights / weights.sum())
 
     def refitted(self, data: Training, logits: Tensor) -> Self:
-        return self._boosted(data, iter(self.rounds))
+        return replace(self._boosted(data, iter(self.rounds)), shares=self.shares)
 
     def __call__(self, query: Query, logits: Tensor) -> Tensor:
-        parts = [logits[:0]]
+        return self._by_member(query) @ self.shares
+
+    def _by_member(self, query: Query) -> Tensor:
+        """[n, C, members]"""
+        count, parts = len(self.shares), [torch.empty(0, len(self.offset), len(self.shares))]
         for first in range(0, len(query.rows), _ROWS_AT_ONCE):
             x = self.columns(query.take(slice(first, first + _ROWS_AT_ONCE)))
-            parts.append(torch.from_numpy(self._forest(x)).float() @ self.mixing + self.offset)
-        return torch.cat(parts)
+            sums = torch.from_numpy(self._forest(x)).float().view(len(x), count, -1).mT
+            # Two classes have one output, the log odds of the second.
+            parts.append(
+                sums if sums.shape[1] == len(self.offset) else torch.cat([-sums, sums], 1) / 2
+            )
+        return torch.cat(parts) + self.offset[:, None]
 
     @cached_property
     def _forest(self) -> Forest:
@@ -86,13 +99,17 @@ class BoostedTrees(TreeFeatures, Stage):
         data = _sample_of(data)
         features, shared = TreeFeatures.of(data), _shared_settings(data)
         x = features.columns(data.query.take(data.train))
-        examples = [lightgbm.Dataset(x, y, params=shared) for y in _columns(data.train_labels)]
+        coded = list(range(features.num_categorical))
+        examples = [
+            lightgbm.Dataset(x, y, params=shared, categorical_feature=coded)
+            for y in _columns(data.train_labels)
+        ]
         held_out: list[Any] = [None] * len(examples)
         if given_rounds is None:
             val_x = features.columns(data.query.take(data.val))
             pairs = zip(examples, _columns(data.val_labels), strict=True)
             held_out = [[own.create_valid(val_x, y, params=shared)] for own, y in pairs]
-        models, members = [], _members(len(x))
+        models, members = [], _members(*x.shape, len(coded))
         least_gain = _LEAST_GAIN / (20 if data.family is Family.NUMBERS else 1)
         for number, member in enumerate(members):
             settings = shared | member | {"seed": (data.seed + number) % 2**31}
@@ -103,17 +120,14 @@ class BoostedTrees(TreeFeatures, Stage):
                     settings, own, most, val, keep_training_booster=True, callbacks=val and stops
                 )
                 rounds = max(booster.best_iteration, _FEWEST_ROUNDS) if val else most
-                models.append((booster, rounds, output))
-        forest, is_binary = (
-            Forest.of(models),
-            data.family is Family.CLASSES and data.num_classes == 2,
-        )
-        mixing = torch.tensor([[-0.5, 0.5]]) if is_binary else torch.eye(data.num_classes)
+                outputs = len(examples) * booster.num_model_per_iteration()
+                models.append((booster, rounds, number * outputs + output))
+        forest = Forest.of(models)
         return cls(
-            **vars(features),
+            **{part.name: getattr(features, part.name) for part in fields(features)},
             forest=tuple(map(torch.from_numpy, (forest.splits, forest.values, forest.roots))),
             rounds=tuple(rounds for _, rounds, _ in models),
-            mixing=mixing / len(members),
+            shares=torch.full((len(members),), 1 / len(members)),
             offset=-class_shares(data.train_labels, data.num_classes).log(),
         )
 
@@ -149,9 +163,14 @@ def _shared_settings(data: Training) -> dict[str, Any]:
     return settings
 
 
-def _members(rows: int) -> list[dict[str, Any]]:
-    """Each model's own settings. Trees grow with the rows; with few, more models cost nothing."""
+def _members(rows: int, columns: int, categorical: int) -> list[dict[str, Any]]:
+    """Each member's own settings. Trees grow with the rows; with few, more members cost nothing."""
     leaves, least = int(np.clip(rows**0.5 / 3.5, 4, 127)), int(np.clip(rows**0.25 / 1.5, 2, 20))
-    greedy = {"num_leaves": leaves, "min_data_in_leaf": 2 * least, "feature_fraction": 0.4}
+    # Grouping categories overfits more often than it helps, so one member alone may do it.
+    uncoded = {"feature_contri": [0] * categorical + [1] * (columns - categorical)}
+    shallow = {"num_leaves": leaves, "min_data_in_leaf": 2 * least, "feature_fraction": 0.4}
     random = {"num_leaves": 2 * leaves, "min_data_in_leaf": least, "feature_fraction": 0.6}
-    return [greedy, random | {"extra_trees": True}] * (3 if rows < 500 else 1)
+    deep = {"num_leaves": max(31, leaves), "min_data_in_leaf": 3 * least, "feature_fraction": 0.8}
+    pair = [shallow | uncoded, random | uncoded | {"extra_trees": True}]
+    deep |= {"lambda_l2": 0.5, "learning_rate": 0.12, "min_data_per_group": 30}
+    return [*pair * (3 if rows < 500 else 1), deep]

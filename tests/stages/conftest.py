@@ -30,7 +30,7 @@ def with_every_stage(graph, *settings, **options):
         patch.setattr(blending, "_COST_OF_A_CHANGE", 1e9)
         patch.setattr("lfh_ext.stages.carrying._EPOCHS", 2)
         patch.setattr("lfh_ext.stages.counting._FEWEST_LABELS", 1)
-        patch.setattr(blending, "usual_weight", lambda stage, data: 0.5)
+        patch.setattr("lfh_ext.stages.sequence.usual_weight", lambda stage, data: 0.5)
         patch.setattr("lfh_ext.stages.trees._MOST_ROUNDS", 10)
         patch.setattr("lfh_ext.stages.trees._FEWEST_LABELS", 10)
         patch.setattr(BoostedTrees, "suit", classmethod(lambda cls, data: True))
