@@ -1,6 +1,7 @@
 """Boosted trees: LightGBM grows them, and they are kept and evaluated as plain arrays."""
 
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,6 @@ import numpy as np
 import torch
 
 from . import _native
-from ._openmp import library_threads
 
 # Each feature's sums are then taken by one thread, in one order.
 _REPEATABLE = {"deterministic": True, "force_col_wise": True, "use_missing": False, "verbosity": -1}
@@ -19,6 +19,15 @@ MOST_CATEGORIES = 52
 """Of a categorical column, whose codes count from 0. A set of them then fits a float64's bits."""
 _LISTS = ("split_feature", "left_child", "right_child", "threshold", "leaf_value")
 _OF_SETS = ("cat_threshold", "cat_boundaries")
+
+
+def library_threads() -> int:
+    """How many threads LightGBM may use: as many as torch, but one on macOS.
+
+    There it loads its own copy of libomp, whose worker threads crash beside torch's
+    (https://github.com/pytorch/pytorch/issues/191933). With one thread it starts none.
+    """
+    return 1 if sys.platform == "darwin" else torch.get_num_threads()
 
 
 def repeatable(seed: int, rows: int) -> dict[str, Any]:

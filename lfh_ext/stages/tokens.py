@@ -1,6 +1,6 @@
 """A row as a sparse vector: its features, and the nodes that it links to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .query import Query
+
+ROWS_AT_ONCE = 2**14
 
 
 class Tokens(NamedTuple):
@@ -45,6 +47,18 @@ class Tokens(NamedTuple):
         order = every[0].argsort(stable=True)
         return cls(len(query.rows), *(side[order] for side in every))
 
+    @classmethod
+    def beside(cls, query: Query, numeric: Tensor) -> tuple[Tensor, "Tokens"]:
+        """The sorted columns `numeric` as a matrix, which is far smaller, and the other cells."""
+        matrices, parts, first = [], [], 0
+        for chunk in chunks_of(query):
+            cells = cls.of(chunk)
+            kept = ~torch.isin(cells.columns, numeric)
+            matrices.append(cells.dense(numeric))
+            parts.append((cells.rows[kept] + first, cells.columns[kept], cells.values[kept]))
+            first += cells.num_rows
+        return torch.cat(matrices), cls(first, *map(torch.cat, zip(*parts, strict=True)))
+
     def among(self, columns: Tensor) -> "Tokens":
         """With each column as its place in the sorted `columns`, and without the others."""
         places = torch.searchsorted(columns, self.columns).clamp(max=max(len(columns) - 1, 0))
@@ -67,6 +81,11 @@ class Tokens(NamedTuple):
     def transposed(self, width: int) -> "Tokens":
         order = self.columns.argsort(stable=True)
         return Tokens(width, self.columns[order], self.rows[order], self.values[order])
+
+
+def chunks_of(query: Query) -> Iterator[Query]:
+    for first in range(0, max(len(query.rows), 1), ROWS_AT_ONCE):
+        yield query.take(slice(first, first + ROWS_AT_ONCE))
 
 
 def link_bounds(query: Query) -> list[int]:

@@ -14,11 +14,11 @@ from ..encoding.inputs import dense_columns
 from .base import UNFITTED, Training
 from .family import Family
 from .query import Query
-from .tokens import Tokens, link_bounds
+from .tokens import ROWS_AT_ONCE, Tokens, chunks_of, link_bounds
 
 _FOLDS, _SMOOTHING = 5, 5.0
 _COMPONENTS, _RIDGE_COMPONENTS, _QUANTILES = 16, 64, 33
-_MOST_NUMERIC, _MOST_FLAGS, _FEWEST_USES, _WIDEST_WITHOUT_COMPONENTS = 1024, 60, 5, 500
+_MOST_LONE_FLAGS, _MOST_FLAGS, _FEWEST_USES, _WIDEST_WITHOUT_COMPONENTS = 1024, 60, 5, 500
 _MOST_CELLS, _MOST_MEANS = 2**22, 256
 """Of words times classes, beyond which the rarest are left out; and of bags times classes."""
 _PENALTIES, _STEPS, _NUMERIC_WEIGHT = (1.0, 4.0, 16.0), 20, 0.5
@@ -31,8 +31,8 @@ class TreeFeatures:
     label; meta-path components; and a ridge regression on all of these.
 
     Attributes:
-        plain: the sorted columns of `Tokens` that trees read as they are.
-        numeric, quantiles: the places of the numeric ones among those, and their [_, quantiles].
+        numeric, flags: the sorted columns of `Tokens` that trees read as they are.
+        quantiles: [numeric, _], of the training rows.
         projection: onto the meta-path components.
         vocabulary, bags, idf: the other columns of `Tokens`, sorted, with each one's bag and IDF.
         codes: in a bag of which no row has two, each one's rank by uses from 1; otherwise 0.
@@ -41,8 +41,8 @@ class TreeFeatures:
             `ridge` has further rows for the dense inputs and the bias.
     """
 
-    plain: Tensor
     numeric: Tensor
+    flags: Tensor
     quantiles: Tensor
     projection: Tensor
     vocabulary: Tensor
@@ -59,23 +59,23 @@ class TreeFeatures:
         query, targets = data.query.take(data.train), data.targets(data.train_labels)
         is_binary = data.family is Family.CLASSES and data.num_classes == 2
         targets = (targets - targets.mean(0))[:, is_binary:]
-        tokens, bounds = Tokens.of(query), link_bounds(query)
-        scales = query.encoder.scales[query.node_type]
+        scales, bounds = query.encoder.scales[query.node_type], link_bounds(query)
         numeric = torch.tensor(scales.columns[scales.rarity == 0])
-        uses = tokens.columns.bincount(minlength=bounds[-1]).index_fill(0, numeric, 0)
+        numbers, tokens = Tokens.beside(query, numeric)
+        uses = tokens.columns.bincount(minlength=bounds[-1])
         vocabulary = _largest(uses, _MOST_CELLS // targets.shape[1] // (_FOLDS + 1))
-        words, uses, numeric = tokens.among(vocabulary), uses[vocabulary], numeric[:_MOST_NUMERIC]
+        words, uses = tokens.among(vocabulary), uses[vocabulary]
         by_word = words._replace(values=words.values.clamp(-1, 1)).transposed(len(vocabulary))
         telling = by_word.times(targets / targets.std(0).clamp(min=1e-3)).square().sum(1) / uses
         flags = [column for one in data.feature_groups if len(one) <= 2 for column in one]
         chosen = vocabulary[_largest(telling * (uses >= _FEWEST_USES), _MOST_FLAGS)]
-        plain = torch.cat([numeric, chosen, numeric.new_tensor(flags[:_MOST_NUMERIC])]).unique()
-        ordered = sampled(tokens.dense(numeric), 2**14).sort(0).values
+        flags = [column for column in flags[:_MOST_LONE_FLAGS] if column in vocabulary]
+        ordered = sampled(numbers, ROWS_AT_ONCE).sort(0).values
         has_components = len(bounds) > 1 or len(vocabulary) > _WIDEST_WITHOUT_COMPONENTS
         bags = _bags(data, bounds, vocabulary)
         features = TreeFeatures(
-            plain,
-            torch.searchsorted(plain, numeric),
+            numeric,
+            torch.cat([chosen, chosen.new_tensor(flags)]).unique(),
             ordered[torch.linspace(0, len(ordered) - 1, _QUANTILES).long()].T.contiguous(),
             data.components[:, : _RIDGE_COMPONENTS * has_components].contiguous(),
             vocabulary,
@@ -92,18 +92,21 @@ class TreeFeatures:
         means = sums.unflatten(1, (_FOLDS + 1, -1)) / counts[:, :, None]
         if features._num_bags * targets.shape[1] > _MOST_MEANS:
             means = means[:, :, :0]  # The ridge regression sums them up.
-        dense = features._dense(query, tokens.dense(plain))
+        dense = torch.cat([*map(features._dense, chunks_of(query), numbers.split(ROWS_AT_ONCE))])
         ridge = _ridge(features._unit_bags(words), len(vocabulary), dense, targets, seen[:, :-1])
         ridge = torch.cat([ridge, ridge.mean(1, keepdim=True)], dim=1)
         return replace(features, means=means.contiguous(), ridge=ridge)
 
     def columns(self, query: Query) -> np.ndarray:
         """[n, F], as float64, in which times and large amounts keep their digits."""
+        return np.concatenate([self._columns(chunk) for chunk in chunks_of(query)])
+
+    def _columns(self, query: Query) -> np.ndarray:
         tokens, originals = Tokens.of(query), query.originals
         places = torch.searchsorted(self.train, originals).clamp(max=len(self.train) - 1)
         folds = self.folds[places].where(self.train[places] == originals, _FOLDS)
-        plain, words = tokens.dense(self.plain), tokens.among(self.vocabulary)
-        dense, own = self._dense(query, plain), words.columns * (_FOLDS + 1) + folds[words.rows]
+        numbers, words = tokens.dense(self.numeric), tokens.among(self.vocabulary)
+        dense, own = self._dense(query, numbers), words.columns * (_FOLDS + 1) + folds[words.rows]
 
         of_dense = query.times(dense, self.ridge[len(self.vocabulary) :].flatten(1))
         of_dense = of_dense.unflatten(1, self.ridge.shape[1:])
@@ -123,7 +126,8 @@ class TreeFeatures:
         # Or a split could fall between values that differ only by a CPU's rounding.
         made = (made.double() * 4096).round()
         codes = self._by_bag(words, self.codes[words.columns, None].double())[:, self._coded, 0]
-        return torch.cat([codes.where(codes < MOST_CATEGORIES, 0), plain, made], dim=1).numpy()
+        codes = codes.where(codes < MOST_CATEGORIES, 0)
+        return torch.cat([codes, numbers, tokens.dense(self.flags), made], dim=1).numpy()
 
     @property
     def num_categorical(self) -> int:
@@ -151,17 +155,17 @@ class TreeFeatures:
         lengths = squares[words.rows, self.bags[words.columns], 0].sqrt()
         return words._replace(values=values / lengths.clamp(min=1e-6))
 
-    def _dense(self, query: Query, plain: Tensor) -> Tensor:
+    def _dense(self, query: Query, numbers: Tensor) -> Tensor:
         """Meta-path components; the numeric columns as normal scores, and standardised; and 1. In
         normal scores a linear model sees ratios of amounts, which trees find only step by step."""
-        values, knots = plain[:, self.numeric].T.contiguous(), self.quantiles
+        values, knots = numbers.T.contiguous(), self.quantiles
         below, above = (torch.searchsorted(knots, values, right=side) for side in (False, True))
         low, high = (knots.gather(1, p.clamp(0, knots.shape[1] - 1)) for p in (below - 1, below))
         between = below - 0.5 + ((values - low) / (high - low)).nan_to_num(0.5, 0.5, 0.5)
         ranks = between.where(below == above, (below + above) / 2) / knots.shape[1]
         scores = torch.special.ndtri(ranks.clamp(0.01, 0.99)).T.float()
         scales = query.encoder.scales[query.node_type]
-        numeric = torch.tensor(scales.rarity == 0).nonzero()[:_MOST_NUMERIC, 0]
+        numeric = torch.tensor(scales.rarity == 0).nonzero()[:, 0]
         scaled = (
             dense_columns(query.features, numeric) * (scales.facts[0] * len(scales.columns)) ** 0.5
         )

@@ -15,15 +15,18 @@ from .base import UNFITTED, Stage, Training
 from .blending import Validation
 from .family import Family, class_shares
 from .query import Query
+from .tokens import chunks_of
 from .tree_features import TreeFeatures
 
 MANY_LABELS = 1000
 """From here on trees answer most of a table, and trials of the network and diffusion add little."""
-_FEWEST_LABELS, _MOST_LABELS, _MOST_VALIDATED, _ROWS_AT_ONCE = 50, 2**19, 20_000, 2**15
+_FEWEST_LABELS, _MOST_LABELS, _MOST_VALIDATED = 50, 2**19, 20_000
 _MOST_OUTPUTS, _MOST_OUTPUTS_OF_A_GRAPH, _MOST_NUMERIC_OF_A_GRAPH = 100, 20, 128
 """A graph's many numeric features are embeddings, on which trees are slow and weak."""
 _RATE, _FEWEST_ROUNDS, _MOST_ROUNDS, _PATIENCE = 0.08, 30, 1000, 30
-_SHARES_PRIOR = 1.0
+_FEW_LABELS = 500
+"""Below this, further members cost nothing and steady the answer."""
+_SHARES_PRIOR, _LARGEST_LOGIT = 1.0, 15.0
 _LEAST_GAIN = 5e-4
 """Of the loss. Without it, trees on classes that they separate would never stop."""
 
@@ -38,6 +41,7 @@ class BoostedTrees(TreeFeatures, Stage):
         rounds: of each model, member by member. Several labels have a model for each label.
         shares: [members], their weights.
         offset: [C], which takes the classes' shares out.
+        largest: bounds the logits, which for a label that training lacks would be huge.
     """
 
     name, title = "trees", "boosted trees"
@@ -47,6 +51,7 @@ class BoostedTrees(TreeFeatures, Stage):
     rounds: tuple[int, ...] = ()
     shares: Tensor = UNFITTED
     offset: Tensor = UNFITTED
+    largest: float = _LARGEST_LOGIT
 
     @staticmethod
     def suit_table(num_labels: int, num_outputs: int) -> bool:
@@ -70,30 +75,27 @@ class BoostedTrees(TreeFeatures, Stage):
             yield replace(stage, shares=weights / weights.sum())
 
     def refitted(self, data: Training, logits: Tensor) -> Self:
-        return replace(self._boosted(data, iter(self.rounds)), shares=self.shares)
+        return replace(self._boosted(data, self), shares=self.shares)
 
     def __call__(self, query: Query, logits: Tensor) -> Tensor:
         return self._by_member(query) @ self.shares
 
     def _by_member(self, query: Query) -> Tensor:
         """[n, C, members]"""
-        count, parts = len(self.shares), [torch.empty(0, len(self.offset), len(self.shares))]
-        for first in range(0, len(query.rows), _ROWS_AT_ONCE):
-            x = self.columns(query.take(slice(first, first + _ROWS_AT_ONCE)))
-            sums = torch.from_numpy(self._forest(x)).float().view(len(x), count, -1).mT
-            # Two classes have one output, the log odds of the second.
-            parts.append(
-                sums if sums.shape[1] == len(self.offset) else torch.cat([-sums, sums], 1) / 2
-            )
-        return torch.cat(parts) + self.offset[:, None]
+        sums = np.concatenate([self._forest(self.columns(chunk)) for chunk in chunks_of(query)])
+        logits = torch.from_numpy(sums).float().clamp(-self.largest, self.largest)
+        logits = logits.unflatten(1, (len(self.shares), -1)).mT
+        if logits.shape[1] < len(self.offset):  # Two classes have the log odds of the second.
+            logits = torch.cat([-logits, logits], dim=1) / 2
+        return logits + self.offset[:, None]
 
     @cached_property
     def _forest(self) -> Forest:
         return Forest(*(array.numpy() for array in self.forest))
 
     @classmethod
-    def _boosted(cls, data: Training, given_rounds: Iterator[int] | None) -> Self:
-        """Validation stops each model, unless its rounds are given."""
+    def _boosted(cls, data: Training, earlier: Self | None) -> Self:
+        """Validation stops each model, unless an `earlier` fit has told its rounds."""
         import lightgbm
 
         data = _sample_of(data)
@@ -105,17 +107,20 @@ class BoostedTrees(TreeFeatures, Stage):
             for y in _columns(data.train_labels)
         ]
         held_out: list[Any] = [None] * len(examples)
-        if given_rounds is None:
+        if earlier is None:
             val_x = features.columns(data.query.take(data.val))
-            pairs = zip(examples, _columns(data.val_labels), strict=True)
-            held_out = [[own.create_valid(val_x, y, params=shared)] for own, y in pairs]
-        models, members = [], _members(*x.shape, len(coded))
+            val_ys = zip(examples, _columns(data.val_labels), strict=True)
+            held_out = [[own.create_valid(val_x, y, params=shared)] for own, y in val_ys]
+        pairs = len(earlier.shares) // 2 if earlier else 3 if len(x) < _FEW_LABELS else 1
+        models, members = list[tuple[Any, int, int]](), _members(*x.shape, len(coded), pairs)
         least_gain = _LEAST_GAIN / (20 if data.family is Family.NUMBERS else 1)
         for number, member in enumerate(members):
             settings = shared | member | {"seed": (data.seed + number) % 2**31}
             for output, (own, val) in enumerate(zip(examples, held_out, strict=True)):
-                most = _MOST_ROUNDS if given_rounds is None else next(given_rounds)
-                stops = [lightgbm.early_stopping(_PATIENCE, verbose=False, min_delta=least_gain)]
+                most = _MOST_ROUNDS if earlier is None else earlier.rounds[len(models)]
+                stops: Any = [
+                    lightgbm.early_stopping(_PATIENCE, verbose=False, min_delta=least_gain)
+                ]
                 booster = lightgbm.train(
                     settings, own, most, val, keep_training_booster=True, callbacks=val and stops
                 )
@@ -129,6 +134,7 @@ class BoostedTrees(TreeFeatures, Stage):
             rounds=tuple(rounds for _, rounds, _ in models),
             shares=torch.full((len(members),), 1 / len(members)),
             offset=-class_shares(data.train_labels, data.num_classes).log(),
+            largest=1e30 if data.family is Family.NUMBERS else _LARGEST_LOGIT,
         )
 
 
@@ -163,8 +169,8 @@ def _shared_settings(data: Training) -> dict[str, Any]:
     return settings
 
 
-def _members(rows: int, columns: int, categorical: int) -> list[dict[str, Any]]:
-    """Each member's own settings. Trees grow with the rows; with few, more members cost nothing."""
+def _members(rows: int, columns: int, categorical: int, pairs: int) -> list[dict[str, Any]]:
+    """Each member's own settings. Trees grow with the rows."""
     leaves, least = int(np.clip(rows**0.5 / 3.5, 4, 127)), int(np.clip(rows**0.25 / 1.5, 2, 20))
     # Grouping categories overfits more often than it helps, so one member alone may do it.
     uncoded = {"feature_contri": [0] * categorical + [1] * (columns - categorical)}
@@ -173,4 +179,4 @@ def _members(rows: int, columns: int, categorical: int) -> list[dict[str, Any]]:
     deep = {"num_leaves": max(31, leaves), "min_data_in_leaf": 3 * least, "feature_fraction": 0.8}
     pair = [shallow | uncoded, random | uncoded | {"extra_trees": True}]
     deep |= {"lambda_l2": 0.5, "learning_rate": 0.12, "min_data_per_group": 30}
-    return [*pair * (3 if rows < 500 else 1), deep]
+    return [*pair * pairs, deep]

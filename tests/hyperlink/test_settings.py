@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from lfh_ext import _openmp, hyperlink
+from lfh_ext import _boosting, hyperlink
 
 from .logs import TEAM, incidence, sets, teams
 
@@ -87,5 +87,5 @@ def test_fits_in_threads_disturb_no_random_numbers():
 def test_other_libraries_get_one_thread_on_macos(monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 4)
     for platform, threads in (("linux", 4), ("darwin", 1)):
-        monkeypatch.setattr(_openmp, "sys", type("Sys", (), {"platform": platform}))
-        assert _openmp.library_threads() == threads
+        monkeypatch.setattr(_boosting, "sys", type("Sys", (), {"platform": platform}))
+        assert _boosting.library_threads() == threads

@@ -11,7 +11,7 @@ from lfh_ext.models import Architecture
 from lfh_ext.training import LFHClassifier, Schedule, train
 from tests.training.conftest import papers
 
-from .conftest import planted
+from .conftest import QUICK, planted
 
 SCHEDULE = Schedule(epochs=40, prior=0.3)
 
@@ -98,3 +98,11 @@ def test_confidence_on_noise_is_chance_and_on_plain_classes_is_not(count):
     on_noise = [confidence(0) for _ in range(6)]
     assert sum(on_noise) / 6 < 0.53
     assert confidence(3) > 0.6
+
+
+def test_a_rare_class_that_can_be_learned_gets_high_probabilities():
+    x = torch.randn(2000, 5)
+    labels = (x[:, 0] + 0.4 * torch.randn(2000) > 2.3).long()
+    graph = Graph({"row": 2000}, x, torch.empty(2, 0, dtype=torch.long), labels=labels)
+    trained = train(graph, Architecture(stages=["trees"]), QUICK, val_ratio=0.05).trained
+    assert trained.probabilities()[x[:, 0] > 2.5, 1].mean() > 0.4

@@ -10,10 +10,20 @@ import torch
 from scipy.sparse import csr_array
 
 from lfh_ext import Graph
+from lfh_ext.data import ReadOptions
 from lfh_ext.models import Architecture
 from lfh_ext.stages import STAGES
 from lfh_ext.tasks.regression.intervals import Intervals
-from lfh_ext.training import Classifier, LFHClassifier, LFHRegressor, Regressor, load, train
+from lfh_ext.tasks.regression.regressor import _plausible_range
+from lfh_ext.training import (
+    Classifier,
+    LFHClassifier,
+    LFHRegressor,
+    Progress,
+    Regressor,
+    load,
+    train,
+)
 
 from ..stages.conftest import QUICK, with_every_stage
 
@@ -97,6 +107,27 @@ def test_noise_earns_nothing():
     scores = train(graph, None, QUICK, train_ratio=0.3, val_ratio=0.2).metrics["test"]
     assert -0.08 < scores["r2"] < 0.02
     assert scores["coverage"] == pytest.approx(0.9, abs=0.05)
+
+
+@pytest.mark.parametrize("part", ["train", "val"])
+def test_one_mistyped_label_is_named_and_spoils_nothing(part):
+    frame, notes = homes().assign(split=np.resize(["train"] * 4 + ["val"], 900)), []
+    row = (frame.split == part).argmax()
+    frame.loc[row, "label"] = 99999
+    settings = {"options": ReadOptions(link="street"), "progress": Progress(on_note=notes.append)}
+    trained, nodes = train(frame, None, QUICK, **settings).trained.including(new := homes(300, 1))
+    found = trained.predict(nodes)
+    assert np.abs(found.prediction - new.label).mean() < 0.4
+    assert (found.upper - found.lower).mean() < 1.9
+    assert notes[0].startswith(f"The label of 0-{row}, 99999, lies far")
+
+
+def test_rare_large_amounts_are_no_strays():
+    for values in ([0.0] * 995 + [500, 600, 700, 800, 900], np.exp(np.linspace(0, 20, 1000))):
+        assert _plausible_range(torch.tensor(values, dtype=torch.float64)) == [
+            min(values),
+            max(values),
+        ]
 
 
 def test_sparse_rows_and_amounts_that_are_never_negative():

@@ -72,6 +72,18 @@ def test_a_refit_learns_the_held_out_labels_and_keeps_the_scores(tmp_path):
     assert LFHClassifier.load(tmp_path).predict(new).tolist() == ["even", "odd", "even", "new"]
 
 
+def test_a_class_that_first_comes_in_validation_tunes_nothing():
+    frame, model = orders(), LFHClassifier(link="shop", time="date", schedule=QUICK)
+    frame["split"] = np.select(
+        [frame.date < "2024-03-10", frame.date < "2024-04-01"], ["train", "val"], "test"
+    )
+    is_new = (frame.split == "val") & (frame.index % 3 == 0)
+    answers = model.fit(frame.assign(label=frame.label.mask(is_new, "other"))).answers()
+    assert model.metrics_["val"]["micro_f1"] < 0.8
+    without = frame.assign(label=frame.label.mask(is_new), split=frame.split.mask(is_new))
+    pd.testing.assert_frame_equal(model.fit(without).answers(), answers)
+
+
 def test_a_refit_regression_learns_the_held_out_labels():
     frame = orders().assign(label=lambda rows: (rows.label == "new") * 4 + 0.5)
     frame.loc[frame.shop == "s3", "label"] = 2.5

@@ -19,7 +19,7 @@ from ..trained import Nodes, State
 from .decision import Decision, leave_one_out_evidence
 from .predictor import NodePredictor, PropagatingHead
 
-_MOST_LEFT_OUT = 200
+_MOST_LEFT_OUT, _MOST_LOOKED_AT = 300, 100_000
 _MOST_PROBABILITY_COLUMNS, _MOST_PROBABILITIES = 1000, 2**26
 """Beyond these classes, or these cells for the training graph, answers have no such columns."""
 
@@ -60,8 +60,7 @@ class Classifier(NodePredictor):
         if graph.is_multilabel:
             numbers = torch.arange(labels.shape[1])
         else:
-            numbers = graph.labels[known].long().unique()
-            labels = torch.searchsorted(numbers, labels)
+            numbers, labels = labels.unique(return_inverse=True)
         if (count := len(numbers)) > MOST_CLASSES:
             raise ValueError(f"the labels hold {count:,} classes; the limit is {MOST_CLASSES:,}")
         classes, log_shares = _names(graph, numbers), class_shares(labels, count).log()
@@ -81,7 +80,12 @@ class Classifier(NodePredictor):
         names = enumerate(_names(graph, numbers).tolist(), len(known))
         return numbers.new_tensor([known.get(name, after) for after, name in names])[places]
 
+    def can_give(self, labels: Tensor) -> Tensor:
+        return super().can_give(labels) if labels.dim() == 2 else labels < len(self.classes)
+
     def calibrated(self, logits: Tensor, labels: Tensor, others: Tensor) -> Self:
+        is_usable = self.can_give(labels)
+        logits, labels = logits[is_usable], labels[is_usable]
         given, log_shares = self.train_labels, torch.tensor(self.decision.log_shares)
         at_least_one = bool(given.dim() == 1 or given.any(1).all())
         sizes = given.bincount(minlength=len(log_shares)).float() if given.dim() == 1 else None
@@ -92,7 +96,8 @@ class Classifier(NodePredictor):
         """That the labels can be learned, from a sample of the first predicted type's."""
         node_type, graph = self.model.encoder.focus[0], self.graph
         is_own = graph.node_type[self.train_nodes] == node_type
-        own = sampled(is_own.nonzero()[:, 0], _MOST_LEFT_OUT)
+        own = sampled(is_own.nonzero()[:, 0], _MOST_LOOKED_AT)
+        own = own[_class_by_class(self.train_labels[own])[:_MOST_LEFT_OUT]]
         labels, rows = self.train_labels[own], self.train_nodes[own] - graph.starts[node_type]
         targets = Family.of(labels).targets(labels, len(self.classes))
         return leave_one_out_evidence(self.inputs.paths[node_type][rows].float(), targets)
@@ -134,6 +139,16 @@ class Classifier(NodePredictor):
         return np.array([";".join(map(str, self.classes[row])) for row in sets], object)[
             place.ravel()
         ]
+
+
+def _class_by_class(labels: Tensor) -> Tensor:
+    """A random order in which the classes take turns, so that its start holds the rare ones."""
+    order = torch.randperm(len(labels), generator=torch.Generator().manual_seed(0))
+    if labels.dim() == 2:
+        return order
+    classes, by_class = labels[order].sort(stable=True)
+    ranks = torch.arange(len(order)) - torch.searchsorted(classes, classes)
+    return order[by_class][ranks.argsort(stable=True)]
 
 
 def _names(graph: Graph, classes: Tensor) -> np.ndarray:

@@ -58,13 +58,20 @@ class NodeTask(Task[Predictor]):
         trainer.encode(graph, predicted_types, len(known), outputs)
         untrained = self._untrained(dataset, graph, trainer, split.train, fields)
         val_labels = untrained.labels_of(graph, split.val)
-        train, val = _examples(untrained, split.val, val_labels)
+        # A class that training lacks is scored, but nothing may be tuned to it.
+        is_usable = untrained.can_give(val_labels)
+        if not is_usable.any():
+            raise ValueError("no validation node has a class that a training node has")
+        val_nodes, val_labels = split.val[is_usable], val_labels[is_usable]
+        for note in untrained.notes_on(graph, known):
+            trainer.progress.on_note(note)
+        train, val = _examples(untrained, val_nodes, val_labels)
         head, facts = trainer.train(untrained.head_class, train, val, try_attention=True)
         del train, val
 
         network = replace(untrained, head=head).with_inputs(trainer.inputs)
         settings = (trainer.seed, graph.times, trainer.progress.on_stage)
-        trained, logits, trials = finish(network, stage_names, split.val, val_labels, *settings)
+        trained, logits, trials = finish(network, stage_names, val_nodes, val_labels, *settings)
         nodes, row_of = trained.predicted_nodes(), torch.empty(graph.num_nodes, dtype=torch.long)
         row_of[nodes] = torch.arange(len(nodes))
         labelled = {name: part[graph.is_labelled[part]] for name, part in split._asdict().items()}

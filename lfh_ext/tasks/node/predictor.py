@@ -80,6 +80,14 @@ class NodePredictor(Trained):
     def labels_of(self, graph: Graph, nodes: Tensor) -> Tensor:
         """The graph's labels in terms of the logits, as `Family.of` takes them."""
 
+    def notes_on(self, graph: Graph, nodes: Tensor) -> list[str]:
+        """What the user should know of these nodes' labels."""
+        return []
+
+    def can_give(self, labels: Tensor) -> Tensor:
+        """[n]: whether each of these `labels_of` is a possible answer."""
+        return torch.ones(len(labels), dtype=torch.bool)
+
     @abstractmethod
     def calibrated(self, logits: Tensor, labels: Tensor, others: Tensor) -> Self:
         """From the validation nodes' logits and labels, and the logits of `others` without any."""

@@ -35,10 +35,7 @@ class Intervals(NamedTuple):
         bands = min(count // _ROWS_FOR_A_BAND + 1 + (count >= _FEWEST_FOR_TWO_BANDS), _MOST_BANDS)
         places = estimates.argsort(stable=True).tensor_split(bands)
         typical = max(float(errors.abs().median()), 0.1 * float(errors.abs().mean()), 1e-9)
-        spreads = [
-            (float(errors[band].abs().sum()) + _PRIOR_ROWS * typical) / (len(band) + _PRIOR_ROWS)
-            for band in places
-        ]
+        spreads = [_mean_size(errors[band].abs(), typical) for band in places]
         unit = cls([float(estimates[band].median()) for band in places], spreads, 1.0, 1.0)
         scores = errors / unit._spread(estimates) * (1 + (_TUNED + bands) / count) ** 0.5
         if count < _FEWEST_FOR_TWO_TAILS:
@@ -54,6 +51,12 @@ class Intervals(NamedTuple):
 
     def _spread(self, estimates: Tensor) -> Tensor:
         return torch.from_numpy(np.interp(estimates.numpy(), self.knots, self.spreads))
+
+
+def _mean_size(sizes: Tensor, typical: float) -> float:
+    """The largest few count as the next one, so that no wild label widens a band."""
+    total = sizes.clamp(max=sizes.kthvalue(max(1, int(0.98 * len(sizes)))).values).sum()
+    return (float(total) + _PRIOR_ROWS * typical) / (len(sizes) + _PRIOR_ROWS)
 
 
 def _bound(scores: Tensor, share: float) -> float:

@@ -1,6 +1,6 @@
 """A trained predictor of numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -14,6 +14,7 @@ from ..node.predictor import NodePredictor, PropagatingHead
 from ..trained import State
 from .intervals import Intervals
 
+_ROWS_FOR_A_STRAY, _STRAY_FACTOR, _MOST_NAMED = 100, 10, 3
 _MOST_DEVIATIONS = 1e6
 """A validation label may lie this far from training's, which keeps its square in float32."""
 
@@ -46,14 +47,15 @@ class Regressor(NodePredictor):
 
     Attributes:
         mean, deviation: of the training labels. Logits count in these standard units.
-        least: 0 where no known label is negative, so that no answer is; otherwise None.
+        bounds: the least and the largest known label, but for stray ones. Where neither is
+            negative, no answer is.
     """
 
     task_name, head_class = "regression", NumberHead
 
     mean: float
     deviation: float
-    least: float | None
+    bounds: Sequence[float]
     intervals: Intervals
 
     @classmethod
@@ -61,18 +63,27 @@ class Regressor(NodePredictor):
         cls, graph: Graph, train: Tensor, known: Tensor, earlier: Self | None = None
     ) -> tuple[dict[str, Any], int]:
         assert graph.values is not None
-        values = graph.values[train]
+        bounds = _plausible_range(graph.values[known])
+        values = graph.values[train].clamp(*bounds)
         mean, deviation = float(values.mean()), float(values.std())
         intervals = Intervals([0.0], [1.0], 1.0, 1.0)
         if earlier is not None:
             mean, deviation, intervals = earlier.mean, earlier.deviation, earlier.intervals
-        least = 0.0 if graph.values[known].min() >= 0 else None
-        fields = {"mean": mean, "deviation": deviation, "least": least, "intervals": intervals}
+        fields = {"mean": mean, "deviation": deviation, "bounds": bounds, "intervals": intervals}
         return fields | {"train_labels": _standardised(values, mean, deviation)}, 1
 
     def labels_of(self, graph: Graph, nodes: Tensor) -> Tensor:
         assert graph.values is not None
-        return _standardised(graph.values[nodes], self.mean, self.deviation)
+        return _standardised(graph.values[nodes].clamp(*self.bounds), self.mean, self.deviation)
+
+    def notes_on(self, graph: Graph, nodes: Tensor) -> list[str]:
+        assert graph.values is not None
+        wild = nodes[graph.values[nodes].clamp(*self.bounds) != graph.values[nodes]]
+        return [
+            f"The label of {graph.ids_of(node[None])[0]}, {graph.values[node]:g}, lies far from "
+            f"all others, so it is learned from as {graph.values[node].clamp(*self.bounds):g}"
+            for node in wild[:_MOST_NAMED]
+        ]
 
     def calibrated(self, logits: Tensor, labels: Tensor, others: Tensor) -> Self:
         return self.changed(intervals=Intervals.fit(self._possible(logits), labels))
@@ -81,7 +92,7 @@ class Regressor(NodePredictor):
         """The predictions, and their intervals' lower and upper ends, as float64."""
         centre = self._possible(logits)
         parts = (self.in_unit(part) for part in (centre, *self.intervals.around(centre)))
-        estimate, lower, upper = (p if self.least is None else p.clamp(min=0) for p in parts)
+        estimate, lower, upper = (p if self.bounds[0] < 0 else p.clamp(min=0) for p in parts)
         return estimate, lower, upper
 
     def in_unit(self, standard: Tensor) -> Tensor:
@@ -94,7 +105,7 @@ class Regressor(NodePredictor):
 
     def task_state(self) -> State:
         settings, arrays = super().task_state()
-        own = {name: getattr(self, name) for name in ("mean", "deviation", "least", "intervals")}
+        own = {name: getattr(self, name) for name in ("mean", "deviation", "bounds", "intervals")}
         return settings | {"scale": own}, arrays
 
     @classmethod
@@ -106,7 +117,19 @@ class Regressor(NodePredictor):
 
     def _possible(self, logits: Tensor) -> Tensor:
         column = logits[:, 0].double()
-        return column if self.least is None else column.clamp(min=-self.mean / self.deviation)
+        return column if self.bounds[0] < 0 else column.clamp(min=-self.mean / self.deviation)
+
+
+def _plausible_range(values: Tensor) -> list[float]:
+    """Without the few values that lie beyond a huge gap, as a mistyped one or a code such as 99999
+    does. Under squared errors, one of those would outweigh all others."""
+    ends, median = [], values.median()
+    for side in (-1, 1):
+        tail = (side * values).topk(len(values) // _ROWS_FOR_A_STRAY + 1).values
+        reach = tail - side * median
+        gaps = ((reach[:-1] > _STRAY_FACTOR * reach[1:]) & (reach[1:] > 0)).nonzero()
+        ends.append(float(side * tail[int(gaps.max()) + 1 if len(gaps) else 0]))
+    return ends
 
 
 def _standardised(values: Tensor, mean: float, deviation: float) -> Tensor:
