@@ -201,7 +201,13 @@ def _folds(data: Training) -> Tensor:
     """Rows of one time share what later rows cannot know, so they share a fold."""
     count = len(data.train)
     if data.train_times is not None:
-        return data.train_times.argsort(stable=True).argsort() * _FOLDS // count
+        folds = (
+            torch.searchsorted(data.train_times.sort().values, data.train_times) * _FOLDS // count
+        )
+        if (
+            folds.bincount().max() <= count / 2
+        ):  # Or a fold would have too few others to learn from.
+            return folds
     return torch.randperm(count, generator=torch.Generator().manual_seed(data.seed)) % _FOLDS
 
 

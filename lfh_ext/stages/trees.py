@@ -112,7 +112,10 @@ class BoostedTrees(TreeFeatures, Stage):
             val_ys = zip(examples, _columns(data.val_labels), strict=True)
             held_out = [[own.create_valid(val_x, y, params=shared)] for own, y in val_ys]
         pairs = len(earlier.shares) // 2 if earlier else 3 if len(x) < _FEW_LABELS else 1
-        models, members = list[tuple[Any, int, int]](), _members(*x.shape, len(coded), pairs)
+        models, members = (
+            list[tuple[Any, int, int]](),
+            _members(len(x), x.shape[1], len(coded), pairs),
+        )
         least_gain = _LEAST_GAIN / (20 if data.family is Family.NUMBERS else 1)
         for number, member in enumerate(members):
             settings = shared | member | {"seed": (data.seed + number) % 2**31}

@@ -149,6 +149,6 @@ def test_intervals_hold_for_any_number_of_validation_nodes(count):
         [torch.stack(Intervals.fit(*drawn(count)).around(estimates)) for _ in range(100)]
     )
     holds = ((ends[:, 0] <= labels) & (labels <= ends[:, 1])).float()
-    assert 0.88 < holds.mean() < (0.92 if count > 50 else 0.97)
+    assert 0.88 < holds.mean() < (0.93 if count > 50 else 0.99)
     if count == 1000:  # Large estimates get the wider intervals that they need.
         assert holds[:, estimates > 0.8].mean() == pytest.approx(0.9, abs=0.03)

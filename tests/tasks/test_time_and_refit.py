@@ -9,6 +9,7 @@ import torch
 
 from lfh_ext import Graph
 from lfh_ext.graph import NodeSplit
+from lfh_ext.tasks.node.splits import notes_on_split
 from lfh_ext.training import LFHClassifier, LFHRegressor, choose_split, load
 
 from ..stages.conftest import QUICK, full_run, planted, with_every_stage
@@ -46,6 +47,23 @@ def test_a_stored_split_stands_only_if_it_is_in_order():
     stored = NodeSplit(*torch.arange(40).tensor_split([20, 30]))
     assert len(choose_split(timed(range(40), split=stored)).train) == 20
     assert choose_split(timed(range(40, 0, -1), split=stored)).test.tolist() == [0, 1, 2, 3]
+
+
+def test_a_split_by_time_says_what_it_leaves_aside():
+    graph = timed(
+        [*range(39, 0, -1), np.nan], split=NodeSplit(*torch.arange(40).tensor_split([20, 30]))
+    )
+    stored, timeless = notes_on_split(graph, choose_split(graph))
+    assert "the stored split is not used" in stored
+    assert timeless.endswith(": 1 of them")
+
+
+def test_of_several_labels_a_new_one_tunes_nothing_and_a_refit_learns_it():
+    frame = orders().assign(label=lambda rows: rows.label + ";any")
+    frame.loc[(frame.date == "2024-03-25"), "label"] += ";brief"
+    model = LFHClassifier(link="shop", time="date", schedule=QUICK, refit=True).fit(frame)
+    assert model.metrics_["stages"][0]["weight"] > 0
+    assert {"new", "brief"} < {*model.classes_}
 
 
 def test_too_few_times_are_refused():

@@ -81,7 +81,9 @@ class Classifier(NodePredictor):
         return numbers.new_tensor([known.get(name, after) for after, name in names])[places]
 
     def can_give(self, labels: Tensor) -> Tensor:
-        return super().can_give(labels) if labels.dim() == 2 else labels < len(self.classes)
+        if labels.dim() == 2:
+            return ~labels[:, ~self.train_labels.any(0).bool()].any(1).bool()
+        return labels < len(self.classes)
 
     def calibrated(self, logits: Tensor, labels: Tensor, others: Tensor) -> Self:
         is_usable = self.can_give(labels)

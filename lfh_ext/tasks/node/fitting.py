@@ -19,7 +19,7 @@ from ..base import Parts, Run, Task
 from ..membership import membership_statistics
 from .finishing import Predictor, finish, stage_lines, with_stages_of
 from .predictor import NodePredictor
-from .splits import choose_split, how_split
+from .splits import choose_split, how_split, notes_on_split
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class NodeTask(Task[Predictor]):
         if not is_usable.any():
             raise ValueError("no validation node has a class that a training node has")
         val_nodes, val_labels = split.val[is_usable], val_labels[is_usable]
-        for note in untrained.notes_on(graph, known):
+        for note in (*notes_on_split(graph, split), *untrained.notes_on(graph, known)):
             trainer.progress.on_note(note)
         train, val = _examples(untrained, val_nodes, val_labels)
         head, facts = trainer.train(untrained.head_class, train, val, try_attention=True)
@@ -114,6 +114,7 @@ class NodeTask(Task[Predictor]):
     ) -> Run[Predictor]:
         """Validation and test nodes keep their answers, which no label of theirs has reached."""
         scored, nodes = run.trained, run.trained.predicted_nodes()
+        graph = dataset.graph.to("cpu") if graph.is_multilabel else graph  # With test's classes.
         train = nodes[graph.is_labelled[nodes]].sort().values
         fields, trainer.num_outputs = scored.label_fields(graph, train, train, scored)
         untrained = self._untrained(dataset, graph, trainer, train, fields)

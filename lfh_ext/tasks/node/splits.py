@@ -1,5 +1,6 @@
 """Which labelled nodes train, validate and test."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 import torch
@@ -57,6 +58,16 @@ def how_split(graph: Graph, split: NodeSplit) -> str:
         return "time"
     is_stored = graph.split is not None and torch.equal(graph.split.test.long(), split.test)
     return "stored" if is_stored else "random"
+
+
+def notes_on_split(graph: Graph, split: NodeSplit) -> Iterator[str]:
+    """What a split by time has left aside."""
+    if graph.times is None:
+        return
+    if graph.split is not None and not torch.equal(graph.split.test.long(), split.test):
+        yield "The rows are split by time, and the stored split is not used"
+    if timeless := int((graph.is_labelled & graph.times.isnan()).sum()):
+        yield f"Labelled rows without a time neither train nor test the model: {timeless:,} of them"
 
 
 def _check_numbers(graph: Graph, split: NodeSplit) -> None:

@@ -11,7 +11,7 @@ COVERAGE = 0.9
 _ROWS_FOR_A_BAND, _MOST_BANDS, _FEWEST_FOR_TWO_BANDS, _FEWEST_FOR_TWO_TAILS = 150, 10, 40, 200
 _PRIOR_ROWS = 5
 """Made-up errors of the usual size in each band, so that a band's spread is never 0."""
-_TUNED = 4
+_TUNED = 8
 """About how many settings validation chose, which makes its errors a little too small."""
 
 
