@@ -38,7 +38,7 @@ class BoostedTrees(TreeFeatures, Stage):
 
     Attributes:
         forest: the arrays of a `Forest`, with outputs for each member in turn.
-        rounds: of each model, member by member. Several labels have a model for each label.
+        rounds: of each member. Several labels have a model for each label, and this is their mean.
         shares: [members], their weights.
         offset: [C], which takes the classes' shares out.
         largest: bounds the logits, which for a label that training lacks would be huge.
@@ -111,7 +111,7 @@ class BoostedTrees(TreeFeatures, Stage):
             val_x = features.columns(data.query.take(data.val))
             val_ys = zip(examples, _columns(data.val_labels), strict=True)
             held_out = [[own.create_valid(val_x, y, params=shared)] for own, y in val_ys]
-        pairs = len(earlier.shares) // 2 if earlier else 3 if len(x) < _FEW_LABELS else 1
+        pairs = len(earlier.rounds) // 2 if earlier else 3 if len(x) < _FEW_LABELS else 1
         models, members = (
             list[tuple[Any, int, int]](),
             _members(len(x), x.shape[1], len(coded), pairs),
@@ -120,7 +120,7 @@ class BoostedTrees(TreeFeatures, Stage):
         for number, member in enumerate(members):
             settings = shared | member | {"seed": (data.seed + number) % 2**31}
             for output, (own, val) in enumerate(zip(examples, held_out, strict=True)):
-                most = _MOST_ROUNDS if earlier is None else earlier.rounds[len(models)]
+                most = _MOST_ROUNDS if earlier is None else earlier.rounds[number]
                 stops: Any = [
                     lightgbm.early_stopping(_PATIENCE, verbose=False, min_delta=least_gain)
                 ]
@@ -131,10 +131,11 @@ class BoostedTrees(TreeFeatures, Stage):
                 outputs = len(examples) * booster.num_model_per_iteration()
                 models.append((booster, rounds, number * outputs + output))
         forest = Forest.of(models)
+        rounds_by_member = np.reshape([rounds for _, rounds, _ in models], (len(members), -1))
         return cls(
             **{part.name: getattr(features, part.name) for part in fields(features)},
             forest=tuple(map(torch.from_numpy, (forest.splits, forest.values, forest.roots))),
-            rounds=tuple(rounds for _, rounds, _ in models),
+            rounds=tuple(int(own.mean()) for own in rounds_by_member),
             shares=torch.full((len(members),), 1 / len(members)),
             offset=-class_shares(data.train_labels, data.num_classes).log(),
             largest=1e30 if data.family is Family.NUMBERS else _LARGEST_LOGIT,
