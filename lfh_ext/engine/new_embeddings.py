@@ -5,7 +5,6 @@ from functools import cached_property
 from itertools import accumulate
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from ..encoding import Inputs
@@ -18,6 +17,7 @@ from ..models import LFH
 from ..models.hypergraph_layer import described
 from ..nn import Candidates
 from ..nn.lfh.candidates import Masters, count_types
+from ..nn.lfh.hyperedge_construction import at_fixed_scale
 from ..nn.lfh.nearest import PointSearch
 from ..sampling import places
 from .inference import AttentionInputs, attention_inputs, fusion_states
@@ -38,7 +38,7 @@ class GraphStates:
     @cached_property
     def points(self) -> Tensor:
         """What candidates are chosen by."""
-        return _at_fixed_scale(described(self.fusion[-1], self.inputs.content)).cpu()
+        return at_fixed_scale(described(self.fusion[-1], self.inputs.content)).cpu()
 
     @cached_property
     def searches(self) -> list[tuple[Tensor, PointSearch]]:
@@ -96,7 +96,7 @@ class NewEmbeddings:
         """What the last hypergraph layer reads, for `AttentionInputs.numbers` of the old nodes and
         then the new ones."""
         states, x, content = self._states, self.fused(), self._new.inputs.content
-        table = self._candidates(_at_fixed_scale(described(x, content)))
+        table = self._candidates(at_fixed_scale(described(x, content)))
         near = table.unique()
         masters = Masters(places(near, self.nodes), self._new.counts)
         candidates = Candidates(masters, places(near, table), len(near))
@@ -174,7 +174,7 @@ class NewEmbeddings:
             count = min(count, self._model.architecture.candidates)
         table = self.nodes[None, :, None].repeat(len(states.searches), 1, 1 + count)
         for number, (pool, search) in enumerate(states.searches):
-            targets = _at_fixed_scale(x @ construction.theta[number]).cpu()
+            targets = at_fixed_scale(x @ construction.theta[number]).cpu()
             linked = self._old_sources(self._model.sets[number])
             nearest = pool[search.nearest(targets)]
             rows = torch.arange(len(x)).repeat_interleave(nearest.shape[1])
@@ -192,7 +192,3 @@ class NewEmbeddings:
             rows, nodes, _ = found.where(ranks < count)
             table[number, rows, 1 + ranks[ranks < count]] = self._shifted(nodes)
         return table
-
-
-def _at_fixed_scale(x: Tensor) -> Tensor:
-    return F.layer_norm(x, x.shape[-1:])

@@ -12,6 +12,7 @@ from .._indices import evenly
 from ..encoding import Inputs
 from ..models import LFH, Architecture
 from ..models.hypergraph_layer import described
+from ..nn.lfh.hyperedge_construction import at_fixed_scale
 from . import distributed, memory
 from .inference import fuse
 from .schedule import Schedule
@@ -90,9 +91,7 @@ def _raised_error_weight(model: LFH, inputs: Inputs, nodes: Tensor) -> float | N
     x = fuse(model.eval(), inputs)
     found = model.find_candidates(x, inputs, model.search_for(inputs.relations, masters))
     table = found.table.flatten(0, 1).long()
-    rows = F.normalize(
-        F.layer_norm(described(x[table], inputs.content[table.cpu()]), x.shape[1:]), dim=2
-    )
+    rows = F.normalize(at_fixed_scale(described(x[table], inputs.content[table.cpu()])), dim=2)
     cosines = (rows * rows[:, :1]).sum(2)[found.present].sort().values
     if not len(cosines):
         return None

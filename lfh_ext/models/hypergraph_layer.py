@@ -3,11 +3,11 @@
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..nn import Candidates, HyperedgeConstruction, HyperedgeUpdate, Hypergraph, TypedAttention
 from ..nn._parts import Resettable
+from ..nn.lfh.hyperedge_construction import at_fixed_scale
 from .architecture import Architecture
 
 _CONTENT_WEIGHT, _FIRST_GAIN = 1.5, 0.5
@@ -17,7 +17,7 @@ def described(x: Tensor, content: Tensor) -> Tensor:
     """What Eqs. 4-6 reconstruct. Trained embeddings keep little but the class, so that by them
     alone every candidate would fit."""
     scale = _CONTENT_WEIGHT * x.shape[-1] ** 0.5
-    return F.layer_norm(x, x.shape[-1:]).add_(content.to(x.device, x.dtype), alpha=scale)
+    return at_fixed_scale(x).add_(content.to(x.device, x.dtype), alpha=scale)
 
 
 class HypergraphLayer(Resettable):

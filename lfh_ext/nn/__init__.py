@@ -30,18 +30,14 @@ from .hypergraph import (
 )
 
 if TYPE_CHECKING:
-    from .lfh import (
-        Candidates,
-        CandidateSearch,
-        HyperedgeConstruction,
-        HyperedgeUpdate,
-        Hypergraph,
-        LabelCarrying,
-        LongRangePropagation,
-        PredictionSpreading,
-        TypedAttention,
-        UnitedLoss,
-    )
+    from .lfh.candidate_search import CandidateSearch
+    from .lfh.candidates import Candidates
+    from .lfh.hyperedge_construction import HyperedgeConstruction, HyperedgeUpdate, Hypergraph
+    from .lfh.label_carrying import LabelCarrying
+    from .lfh.long_range import LongRangePropagation
+    from .lfh.prediction_spreading import PredictionSpreading
+    from .lfh.typed_attention import TypedAttention
+    from .lfh.united_loss import UnitedLoss
     from .pairwise.convolutions import CrossRelationConv, GATConv, GCNConv, HGTConv, RelationalConv
     from .pairwise.typed_linear import TypedLinear
 

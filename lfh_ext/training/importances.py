@@ -8,17 +8,14 @@ import torch
 
 from .._io.tables import Columns
 from ..data import Dataset, read_graph
-from ..tasks.base import Run
+from ..tasks.base import Run, task_named
 from ..tasks.diagnostics.importances import permutation_importances
 from ..tasks.diagnostics.link_importances import input_effects
 from ..tasks.link import report as link_report
 from ..tasks.link.linker import Linker
-from ..tasks.node.classifier import Classifier
 from ..tasks.node.explanation import Explanation
-from ..tasks.node.fitting import with_known_classes
+from ..tasks.node.fitting import NodeTask, with_known_classes
 from ..tasks.node.predictor import NodePredictor
-from ..tasks.node.scores import ClassScoring
-from ..tasks.regression.scores import NumberScoring
 from ..tasks.trained import Trained
 
 Importances = list[dict[str, Any]]
@@ -42,10 +39,10 @@ def deferred_importances(run: Run, dataset: Dataset) -> Callable[[], Importances
     scored = run.scored
     if isinstance(scored, Linker):
         return link_report.deferred_importances(run)
-    if run.held_out is None:
+    task = task_named(scored.task_name)
+    if run.held_out is None or not issubclass(task, NodeTask):
         raise ValueError(f"the task {scored.task_name!r} has no importances")
-    scoring = (ClassScoring if isinstance(scored, Classifier) else NumberScoring)(scored)
-    nodes = run.held_out["val"][0]
+    scoring, nodes = task.scoring_class(scored), run.held_out["val"][0]
     targets = scoring.targets(with_known_classes(dataset, run.split), nodes)
     return partial(permutation_importances, scoring, nodes, targets)
 

@@ -7,7 +7,7 @@ from lfh_ext import nn
 from lfh_ext.data import generate_graph
 from lfh_ext.graph.relations import Relations
 from lfh_ext.models import LFH, Architecture, HypergraphLayer
-from lfh_ext.nn.lfh import LabelCarrying
+from lfh_ext.nn import LabelCarrying
 
 GRAPH = generate_graph((30, 20, 4))
 SCHEMA = Relations.of(GRAPH).schema

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from lfh_ext.nn.lfh import LabelCarrying, PredictionSpreading
+from lfh_ext.nn import LabelCarrying, PredictionSpreading
 from lfh_ext.stages import STAGES
 from lfh_ext.training import train
 

@@ -10,7 +10,8 @@ from lfh_ext import Graph
 from lfh_ext.graph import NodeSplit
 from lfh_ext.graph.relations import Relations
 from lfh_ext.models import Architecture
-from lfh_ext.nn.lfh import LongRangePropagation, nearest
+from lfh_ext.nn import LongRangePropagation
+from lfh_ext.nn.lfh import nearest
 from lfh_ext.stages import STAGES, Stage
 from lfh_ext.training import Schedule, load, train
 

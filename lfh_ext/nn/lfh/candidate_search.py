@@ -101,10 +101,8 @@ def _pool(
     for relation, inc in zip(relations.schema.kinds, relations.incidences, strict=True):
         if relation.source in types:
             found = sample_members(inc, by_type[relation.target])
-            rows, nodes = (
-                found.rows + firsts[relation.target],
-                found.nodes + starts[relation.source],
-            )
+            rows = found.rows + firsts[relation.target]
+            nodes = found.nodes + starts[relation.source]
             codes.append((rows * total + nodes)[nodes != masters[rows]])
     distinct = torch.cat(codes).unique()
     pairs = torch.stack([distinct % total, distinct // total]).to(device)
@@ -123,9 +121,8 @@ def _nearest_neighbours(x: Tensor, targets: Tensor, pool: _CandidateSet, count: 
     similarity = kernels.scores(x[:, None], targets[:, None], pool.neighbours)[:, 0]
     # As integers that rise with the floats, so that one sort orders by master and then by nearness.
     bits = similarity.float().view(torch.int32)
-    order = ((pool.pairs[1].long() << 32) - bits.where(bits >= 0, bits ^ (2**31 - 1))).argsort(
-        stable=True
-    )
+    keys = (pool.pairs[1].long() << 32) - bits.where(bits >= 0, bits ^ (2**31 - 1))
+    order = keys.argsort(stable=True)
     chosen = pool.pairs[0][order[wanted.clamp(max=len(order) - 1)]]
     return chosen.long().where(wanted < pool.offsets[1:, None], -1)
 

@@ -38,9 +38,7 @@ class Candidates:
     @torch.inference_mode(False)
     def incidence(self) -> Incidence:
         """Its columns are the table's cells."""
-        table = self.table.flatten(0, 1)
-        edges = torch.arange(len(table), device=table.device)[:, None].expand_as(table)
-        return Incidence(torch.stack([table, edges]).flatten(1), self.num_nodes, len(table))
+        return incidence_of(self.table.flatten(0, 1), self.num_nodes)
 
     @cached_property
     @torch.inference_mode(False)
@@ -74,9 +72,8 @@ class Candidates:
             masters = nodes
             if holders:
                 edges = sample_members(self.incidence.T, nodes, fanout).nodes
-                masters = torch.cat(
-                    [nodes, self.masters.nodes[edges % self.table.shape[1]]]
-                ).unique()
+                others = self.masters.nodes[edges % self.table.shape[1]]
+                masters = torch.cat([nodes, others]).unique()
             nodes = self.table[:, self.rows_of(masters)].unique().long()
         return masters, nodes
 
@@ -87,6 +84,12 @@ class Candidates:
 
     def rows_of(self, masters: Tensor) -> Tensor:
         return torch.searchsorted(self.masters.nodes, masters.contiguous())
+
+
+def incidence_of(candidates: Tensor, num_points: int) -> Incidence:
+    """A hyperedge for each row, whose incidences are the table's cells in order."""
+    edges = torch.arange(len(candidates), device=candidates.device)[:, None].expand_as(candidates)
+    return Incidence(torch.stack([candidates, edges]).flatten(1), num_points, len(candidates))
 
 
 def count_types(nodes: Tensor, starts: Sequence[int]) -> tuple[int, ...]:

@@ -1,4 +1,4 @@
-"""Eqs. 4-7: each master gathers a hyperedge of each type, by reconstructing itself from it."""
+"""Eqs. 4-8: each master gathers a hyperedge of each type, by reconstructing itself from it."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from ... import kernels
 from ...incidence import Incidence
-from .._parts import identities_
+from .._parts import Resettable, identities_
 from .candidate_search import CandidateSearch
 from .candidates import Candidates
 
@@ -64,16 +64,16 @@ class HyperedgeConstruction(nn.Module):
 
     def find_candidates(self, x: Tensor, search: CandidateSearch) -> Candidates:
         """The costly search, which training repeats only now and then."""
-        x, theta = _at_fixed_scale(x.detach()), self.theta.to(x.device)
-        return search(x, lambda number: _at_fixed_scale(x[search.masters.nodes] @ theta[number]))
+        x, theta = at_fixed_scale(x.detach()), self.theta.to(x.device)
+        return search(x, lambda number: at_fixed_scale(x[search.masters.nodes] @ theta[number]))
 
     def reset_parameters(self) -> None:
         identities_(self.theta)
 
     def forward(self, x: Tensor, candidates: Candidates) -> Hypergraph:
-        x = _at_fixed_scale(x)
+        x = at_fixed_scale(x)
         masters = x.index_select(0, candidates.masters.nodes)
-        targets = _at_fixed_scale(masters @ self.theta).flatten(0, 1)
+        targets = at_fixed_scale(masters @ self.theta).flatten(0, 1)
         coefficients = self._coefficients(x, targets, candidates)
         errors = kernels.reconstruct(x, candidates.incidence, coefficients.flatten(), targets)
         penalties = coefficients.sum(1) + self.norm_weight * _lengths(coefficients)[:, 0]
@@ -101,10 +101,17 @@ class HyperedgeConstruction(nn.Module):
         return coefficients
 
 
+class HyperedgeUpdate(Resettable):
+    """Eq. 8: the weighted mean of each hyperedge's nodes. [N, D] -> [M, D]."""
+
+    def forward(self, x: Tensor, inc: Incidence, weight: Tensor | None = None) -> Tensor:
+        return kernels.aggregate(x, inc, weight, "mean")
+
+
 def _lengths(rows: Tensor) -> Tensor:
     return torch.linalg.vector_norm(rows, dim=1, keepdim=True)
 
 
-def _at_fixed_scale(x: Tensor) -> Tensor:
+def at_fixed_scale(x: Tensor) -> Tensor:
     """Rows of length sqrt(width); otherwise Eq. 6 would shrink them to 0."""
     return F.layer_norm(x, x.shape[-1:])

@@ -1,13 +1,14 @@
 """Label propagation over any number of hops, solved by conjugate gradients."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ... import kernels
 from ...graph.relations import Relations
+from .._parts import Resettable
 
 
-class LongRangePropagation(nn.Module):
+class LongRangePropagation(Resettable):
     """Solves `z = sources + (1 - leak) * mean of z over the neighbours` on a graph's links.
 
     As in Poisson learning (Calder et al., 2020), labelled nodes are sources rather than fixed
@@ -29,9 +30,6 @@ class LongRangePropagation(nn.Module):
     def __init__(self, leak: float = 0.002, steps: int = 60) -> None:
         super().__init__()
         self.leak, self.steps = leak, steps
-
-    def reset_parameters(self) -> None:
-        """It has none; every layer offers this."""
 
     @torch.no_grad()
     def forward(self, sources: Tensor, relations: Relations) -> Tensor:

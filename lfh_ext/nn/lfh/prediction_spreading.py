@@ -3,10 +3,11 @@
 import torch
 from torch import Tensor, nn
 
+from .._parts import Resettable
 from .reconstruction import Hyperedges, reconstruct_nonnegative
 
 
-class PredictionSpreading(nn.Module):
+class PredictionSpreading(Resettable):
     """Mixes each node's probabilities with those of the nodes that best reconstruct its features.
 
     Labelled nodes pass on their labels. Their own output comes from one round alone, in which
@@ -27,9 +28,6 @@ class PredictionSpreading(nn.Module):
     def __init__(self, strength: float = 0.75, rounds: int = 2, candidates: int = 30) -> None:
         super().__init__()
         self.strength, self.rounds, self.candidates = strength, rounds, candidates
-
-    def reset_parameters(self) -> None:
-        """It has none; every layer offers this."""
 
     def forward(self, x: Tensor, probabilities: Tensor, labelled: Tensor, labels: Tensor) -> Tensor:
         """Spreads among one set of nodes.

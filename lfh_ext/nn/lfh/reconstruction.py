@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ... import kernels
-from ...incidence import Incidence
+from .candidates import incidence_of
 from .nearest import nearest
 
 _PENALTY = 0.1
@@ -69,9 +69,3 @@ def nonnegative_among(
     incidence = incidence_of(candidates, len(points))
     solved = kernels.solve_nonnegative(points, incidence, masters, penalty)
     return Hyperedges(candidates, F.normalize(solved.view(candidates.shape), p=1))
-
-
-def incidence_of(candidates: Tensor, num_points: int) -> Incidence:
-    """A hyperedge for each row, whose incidences are the table's cells in order."""
-    edges = torch.arange(len(candidates), device=candidates.device)[:, None].expand_as(candidates)
-    return Incidence(torch.stack([candidates, edges]).flatten(1), num_points, len(candidates))

@@ -4,18 +4,18 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ...graph import Graph
-from ..node.predictor import NodePredictor
+from ..base import Parts
+from ..node.finishing import Predictor
 
 _RESAMPLES, _FEWEST_RESAMPLED, _MOST_RESAMPLED, _MOST_CELLS = 100, 1000, 5000, 10**5
 
-Predictor = TypeVar("Predictor", bound=NodePredictor)
 Scores = dict[str, float]
 Answers = tuple[Tensor, ...]
 """Each has a row for each node: labels and probabilities, or predictions and their bounds."""
@@ -37,6 +37,14 @@ class Scoring(ABC, Generic[Predictor]):
     def targets(self, graph: Graph, nodes: Tensor) -> Tensor:
         """The nodes' labels, as `scores` takes them."""
         return self.trained.labels_of(graph, nodes)
+
+    def metrics(self, graph: Graph, parts: Parts) -> dict[str, Any]:
+        """The scores of each part, or None for an empty one. A subclass may add further facts."""
+        return dict.fromkeys(parts) | {
+            name: self.scores(self.targets(graph, nodes), self.answers(logits))
+            for name, (nodes, logits) in parts.items()
+            if len(nodes)
+        }
 
     @abstractmethod
     def answers(self, logits: Tensor) -> Answers:

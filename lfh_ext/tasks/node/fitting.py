@@ -1,6 +1,5 @@
 """The steps of training on the labels of nodes, whether those are classes or numbers."""
 
-from abc import abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -15,7 +14,8 @@ from ...graph import Graph, NodeSplit
 from ...stages import STAGES
 from ...stages.family import balancing_weights, class_shares
 from ...stages.trees import MANY_LABELS, BoostedTrees
-from ..base import Parts, Run, Task
+from ..base import Run, Task
+from ..diagnostics.scoring import Scoring
 from ..membership import membership_statistics
 from .finishing import Predictor, finish, stage_lines, with_stages_of
 from .predictor import NodePredictor
@@ -32,14 +32,11 @@ class NodeTask(Task[Predictor]):
     """
 
     trained_class: ClassVar[type[NodePredictor]]
+    scoring_class: ClassVar[type[Scoring]]
 
     train_ratio: float | None = None
     val_ratio: float | None = None
     refit: bool = False
-
-    @abstractmethod
-    def metrics(self, trained: Predictor, graph: Graph, parts: Parts) -> dict[str, Any]:
-        """The scores of "train", "val" and "test", or None for an empty part; and further facts."""
 
     def fit(self, dataset: Dataset, trainer: Trainer) -> Run[Predictor]:
         dataset.check_learnable()
@@ -77,7 +74,7 @@ class NodeTask(Task[Predictor]):
         labelled = {name: part[graph.is_labelled[part]] for name, part in split._asdict().items()}
         parts = {name: (part, logits[row_of[part]]) for name, part in labelled.items()}
         metrics = {
-            **self.metrics(trained, graph, parts),
+            **self.scoring_class(trained).metrics(graph, parts),
             "nodes": {name: len(part) for name, part in split._asdict().items()},
             "split": how_split(graph, split),
             "refit": self.refit,

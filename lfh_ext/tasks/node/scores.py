@@ -24,17 +24,16 @@ class ClassScoring(Scoring[Classifier]):
     linear_name, simplest_name = "logistic regression", "the commonest class"
 
     def metrics(self, graph: Graph, parts: Parts) -> dict[str, Any]:
-        """The scores of each part, or None for an empty one; and of each class."""
-        found: dict[str, Any] = dict.fromkeys(parts) | {"classes": {}}
-        for name, (nodes, logits) in parts.items():
-            if len(nodes):
-                labels, answers = self.targets(graph, nodes), self.answers(logits)
-                found[name] = self.scores(labels, answers)
-                if name != "train":
-                    found["classes"][name] = self.by_class(labels, answers)
+        """With the scores of each class, and the temperature."""
+        found = super().metrics(graph, parts)
+        found["classes"] = {
+            name: self.by_class(self.targets(graph, nodes), self.answers(logits))
+            for name, (nodes, logits) in parts.items()
+            if name != "train" and len(nodes)
+        }
         if self.positive is not None:
             found["positive_class"] = str(self.trained.classes[self.positive])
-        return found
+        return found | {"temperature": self.trained.decision.temperature}
 
     @cached_property
     def positive(self) -> int | None:

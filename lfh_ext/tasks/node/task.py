@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...data import Dataset
-from ...graph import Graph
-from ..base import Parts, Run
+from ..base import Run
 from . import report
 from .classifier import Classifier
 from .fitting import NodeTask
@@ -17,10 +16,7 @@ class NodeClassification(NodeTask[Classifier]):
     """Predicts each node's class, or several. Its options are those of `NodeTask`."""
 
     trained_class, title = Classifier, "Node classification"
-
-    def metrics(self, trained: Classifier, graph: Graph, parts: Parts) -> dict[str, Any]:
-        scores = ClassScoring(trained).metrics(graph, parts)
-        return scores | {"temperature": trained.decision.temperature}
+    scoring_class = ClassScoring
 
     @classmethod
     def report(cls, run: Run[Classifier], dataset: Dataset) -> dict[str, Any]:

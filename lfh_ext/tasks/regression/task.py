@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...data import Dataset
-from ...graph import Graph
-from ..base import Parts, Run
+from ..base import Run
 from ..node.fitting import NodeTask
 from . import report
 from .regressor import Regressor
-from .scores import regression_scores
+from .scores import NumberScoring
 
 
 @dataclass(frozen=True)
@@ -17,14 +16,7 @@ class Regression(NodeTask[Regressor]):
     """Predicts each node's number, with an interval. Its options are those of `NodeTask`."""
 
     trained_class, title, label_type = Regressor, "Regression", "numbers"
-
-    def metrics(self, trained: Regressor, graph: Graph, parts: Parts) -> dict[str, Any]:
-        assert graph.values is not None
-        return dict.fromkeys(parts) | {
-            name: regression_scores(graph.values[nodes], *trained.estimates(logits))
-            for name, (nodes, logits) in parts.items()
-            if len(nodes)
-        }
+    scoring_class = NumberScoring
 
     @classmethod
     def report(cls, run: Run[Regressor], dataset: Dataset) -> dict[str, Any]:
