@@ -96,7 +96,8 @@ class RunFolder:
             run: from `train` or `train_links`.
             data: what it was trained on. With it, a table's predictions keep the rows' order, and
                 report.html is written, which needs the labels that a run does not keep. What the
-                report measures, such as its baselines, is added to `run.metrics`.
+                report measures, such as its baselines, is added to `run.metrics`. If the report
+                fails, the rest is written, and a warning says why.
 
         Returns:
             The names of the files.
@@ -108,6 +109,7 @@ class RunFolder:
             for left_by_a_kill in self.path.glob(f"{SCRATCH_PREFIX}*/"):
                 shutil.rmtree(left_by_a_kill, ignore_errors=True)
             with atomic_files(self.path, last=METRICS) as staged:
+                failure = None if dataset is None else _try_report(staged, run, dataset)
                 self._write(staged, run, dataset)
                 self.written = sorted(path.name for path in staged.iterdir())
                 (self.path / _MOVING).touch()
@@ -116,6 +118,8 @@ class RunFolder:
             store.remove_stale(self.path, MODEL)
             store.remove(self.path, CHECKPOINT)
             (self.path / _MOVING).unlink()
+        if failure:
+            warnings.warn(f"the run is saved, but its report failed: {failure}", stacklevel=2)
         return self.written
 
     def check_apart_from(self, data: Any) -> None:
@@ -144,10 +148,6 @@ class RunFolder:
             )
 
     def _write(self, folder: Path, run: Run, dataset: Dataset | None) -> None:
-        if dataset is not None:
-            from .report.page import write_report
-
-            write_report(folder / "report.html", run, dataset)
         if "importances" in run.metrics:  # The model holds no labels to measure them by again.
             run.trained.notes["importances"] = run.metrics["importances"]
         for name, columns in self._tables(run, dataset):
@@ -173,6 +173,18 @@ class RunFolder:
             yield "importances.csv", columns
         if self.embeddings:
             yield _embeddings(trained, nodes)
+
+
+def _try_report(folder: Path, run: Run, dataset: Dataset) -> str | None:
+    """Writes report.html, or gives the reason why not: no failure here may cost the model."""
+    try:
+        from .report.page import write_report
+
+        write_report(folder / "report.html", run, dataset)
+    except Exception as error:
+        (folder / "report.html").unlink(missing_ok=True)
+        return f"{type(error).__name__}: {error}"
+    return None
 
 
 def _embeddings(trained: Trained, predicted: Tensor) -> tuple[str, Columns]:

@@ -14,7 +14,7 @@ from lfh_ext.models import Architecture
 from lfh_ext.tasks.base import task_named
 from lfh_ext.tasks.diagnostics.copies import are_copies
 from lfh_ext.tasks.diagnostics.swaps import num_swaps
-from lfh_ext.training import LFHRegressor, Schedule, train, train_links
+from lfh_ext.training import LFHRegressor, Schedule, load, train, train_links
 from lfh_ext.training.importances import column_effects, column_importances
 from lfh_ext.training.report.findings import Findings
 
@@ -156,15 +156,16 @@ def test_the_baseline_sees_links_and_a_loss_to_it_comes_first():
     assert other["importances"] == findings.metrics["importances"]
 
 
-@pytest.mark.parametrize("source", ["weights", "linked features"])
+@pytest.mark.parametrize("source", ["weights", "weights with gaps", "linked features"])
 def test_the_baseline_sees_weights_and_what_is_linked_to(source):
     values, rows = torch.randn(300, generator=torch.Generator().manual_seed(0)), torch.arange(300)
-    relation, is_weighted = ("row", "has", "thing"), source == "weights"
+    relation, is_weighted = ("row", "has", "thing"), "weights" in source
+    weights = values.where((rows % 50 > 0) | ("gaps" not in source), torch.nan)
     graph = Graph.from_types(
         {"row": 300, "thing": 5 if is_weighted else values[:, None]},
         {relation: torch.stack([rows, rows % 5 if is_weighted else rows])},
         values={"row": values},
-        edge_weight={relation: values} if is_weighted else None,
+        edge_weight={relation: weights} if is_weighted else None,
     )
     metrics = reported(graph).metrics
     assert metrics["baseline"]["test"]["r2"] > 0.8 and metrics["simplest"]["test"]["r2"] <= 0
@@ -180,9 +181,28 @@ def test_a_sampled_baseline_keeps_a_rare_class(monkeypatch):
 def test_on_noise_it_claims_no_skill():
     table = as_classes(planted()).assign(y=as_classes(planted(seed=1))["y"])
     findings = reported(table, **ROLES)
-    assert "By AUC it shows no clear skill beyond the commonest class" in findings.verdict()
-    assert "beat" not in findings.verdict()[0]
+    assert findings.verdict()[0] == "By AUC LFH shows no clear skill beyond the commonest class"
+    assert "beat" not in findings.verdict()[1]
     assert not findings.copies()
+
+
+def test_a_drift_that_no_model_follows_is_the_verdicts_first_line():
+    table = planted(300).drop(columns="split").assign(day=range(300))
+    table["y"] += 5000 * (table["day"] >= 270)
+    findings = reported(table, **ROLES, time="day")
+    assert findings.verdict()[0].startswith("LFH is no better than a constant: its R2 is -")
+    assert any(line.startswith("Its intervals held") for line in findings.verdict())
+    assert findings.is_bad_news
+    assert "day" in findings.dataset.encoding.feature_columns("row")
+    assert "day" not in read_graph(table, **ROLES).encoding.feature_columns("row")
+
+
+def test_a_report_that_fails_costs_no_model(lfh, monkeypatch):
+    monkeypatch.setattr("lfh_ext.tasks.diagnostics.assessment.LinearBaseline", lambda _: 1 / 0)
+    code, output = lfh("train", "--epochs", 1, "--model", "fusion", "--out", "run")
+    assert not code and "its report failed: ZeroDivisionError" in output.err
+    assert "predictions.csv" in output.out and "report.html" not in output.out
+    assert len(load("run").predict().id)
 
 
 def test_copies_of_training_rows_are_counted_and_left_out():

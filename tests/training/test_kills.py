@@ -59,8 +59,8 @@ def in_child(folder, work, arguments, kill):
 def run(folder, work, *arguments, kill=None):
     """From a server that has imported everything, which takes longer than these runs."""
     context = multiprocessing.get_context("forkserver")
-    heavy = ["scipy.optimize", "lfh_ext.training.report"]
-    context.set_forkserver_preload([*heavy, "lfh_ext.training.estimators", "pytest"])
+    heavy = ["scipy.optimize", "lfh_ext.training.report.page"]
+    context.set_forkserver_preload([*heavy, "lfh_ext.training.estimators.classifier", "pytest"])
     folder.mkdir(exist_ok=True)
     child = context.Process(target=in_child, args=(folder, work, arguments, kill))
     child.start()

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ..._indices import sampled
 from ...encoding.inputs import as_scipy
+from ...graph.weights import WeightScale
 from ...stages.family import Family, balancing_weights, class_shares
 from ..node.predictor import NodePredictor
 from .columns import link_matrices
@@ -165,12 +166,12 @@ class _LinkBlock:
 
     def __init__(self, links: csr_array, features: Any) -> None:
         self._links, self._features = links, features
-        self._counts = _standardised(np.log1p(np.diff(links.indptr)))
+        logs = np.log1p(np.diff(links.indptr))
+        self._counts = (logs - logs.mean()) / max(logs.std(), 1e-6)
         self._weights = None
-        if (links.data != 1).any():
-            unit = np.median(abs(links.data[links.data != 0])) if links.data.any() else 1
-            compressed = _standardised(np.arcsinh(links.data / unit))
-            self._weights = csr_array((compressed, links.indices, links.indptr), links.shape)
+        if scale := WeightScale.fit(given := torch.from_numpy(links.data)):
+            scores = scale.scores(given).numpy()
+            self._weights = csr_array((scores, links.indices, links.indptr), links.shape)
 
     def __call__(self, rows: np.ndarray) -> csr_array:
         present, counts = self._links[rows], self._counts[rows, None]
@@ -181,7 +182,3 @@ class _LinkBlock:
             weights = self._weights[rows] * shares
             parts += [weights / shares**0.5, weights.sum(1)[:, None], weights @ self._features]
         return hstack(list(map(csr_array, parts)), "csr")
-
-
-def _standardised(values: np.ndarray) -> np.ndarray:
-    return (values - values.mean()) / max(values.std(), 1e-6)

@@ -8,11 +8,13 @@ from ...data import Dataset
 from ...tasks.base import Run, task_named
 from ...tasks.link.links import links_of
 from ...tasks.link.splits import LinkSplit
+from ...tasks.regression.intervals import COVERAGE
 
 MARGIN = 1.96
 """Standard errors to each side of a score, which hold its true value 95 times in 100."""
 PART_NAMES = {"train": "training", "val": "validation", "test": "test"}
 _FEWEST_FOR_MARGINS, _FEW_ROWS, _MOST_DECIMALS = 20, 100, 9
+_LEAST_SHORTFALL = 0.05
 
 
 class Score(NamedTuple):
@@ -120,9 +122,10 @@ class Findings:
         return [one for one in shown if one["importance"] > MARGIN * one["standard_error"]]
 
     @property
-    def has_lost(self) -> bool:
+    def is_bad_news(self) -> bool:
         key = self.headline
-        return any(self._lead(one, key) < 0 for one in self.baselines if key in one[self.part])
+        leads = (self._lead(one, key) for one in self.baselines if key in one[self.part])
+        return min(leads, default=0) < 0 or bool(self._lack_of_skill())
 
     def amount(self, value: float, sign: str = "") -> str:
         """A number in the label's unit, as exactly as the model's errors warrant."""
@@ -164,7 +167,7 @@ class Findings:
             shared = (one for one in self.scores if one in other[self.part])
             if behind := [score_named(one).name for one in shared if self._lead(other, one) < 0]:
                 lines.append(f"It is behind {other['name']} on {with_and(behind)}")
-        return lines + self._cautions()
+        return self._lack_of_skill() + lines + self._cautions()
 
     def copies(self) -> list[str]:
         """The notice, where tested rows are copies of training rows."""
@@ -208,12 +211,22 @@ class Findings:
             )
         return lines
 
+    def _lack_of_skill(self) -> list[str]:
+        """Beating a baseline is worth nothing where one answer for all does as well."""
+        if self.scores.get("r2", 1) <= 0:
+            r2 = self.figure("r2", self.scores["r2"])
+            return [f"LFH is no better than a constant: its R2 is {r2}, and the best one's is 0"]
+        for simplest in self.baselines[-1:]:
+            key = next((k for k in _SKILL if k in self.scores and k in simplest[self.part]), "")
+            if key in self.margins and self._lead(simplest, key) <= self._margin(simplest, key):
+                name = score_named(key).name
+                return [f"By {name} LFH shows no clear skill beyond {simplest['name']}"]
+        return []
+
     def _cautions(self) -> list[str]:
-        lines, simplest = [], self.baselines[-1]
-        key = next((k for k in _SKILL if k in self.scores and k in simplest[self.part]), "")
-        if key in self.margins and self._lead(simplest, key) <= self._margin(simplest, key):
-            name = score_named(key).name
-            lines.append(f"By {name} it shows no clear skill beyond {simplest['name']}")
+        lines, luck = [], MARGIN * (COVERAGE * (1 - COVERAGE) / self.count) ** 0.5
+        if (held := self.scores.get("coverage", 1)) < COVERAGE - max(luck, _LEAST_SHORTFALL):
+            lines.append(f"Its intervals held {held:.0%} of the true values, not {COVERAGE:.0%}")
         if self.part == "val":
             lines.append(
                 "Nothing was left to test on, and validation flatters: it chose the settings"

@@ -124,6 +124,8 @@ def read_column(table: Table, name: str, column_type: str | None) -> Reading:
         return _numeric(name, "date", stamps / DAY + _DAYS_TO_1970, day_first=day_first)
     if column_type is None and holds_numbers(table, name):
         values, mark = read_numbers(table, name, _ADVICE)
+        if _is_counter(values) and table.require(name) != table.find(table.request.time):
+            return Reading("skipped: it numbers the rows")  # In a sorted file it tells the label.
         reading = _numeric(name, "number", values, decimal=mark)
         is_amount = reading.column is not None and reading.column.is_measurement
         return reading._replace(may_be_codes=is_amount and _may_be_codes(name, sample))
@@ -187,14 +189,17 @@ def _count_matrix(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int])
     return csr_array((np.ones(len(rows)), columns, offsets), shape)
 
 
+def _is_counter(values: np.ndarray) -> bool:
+    given = values[~np.isnan(values)]
+    is_run = _SHORTEST_COUNTER <= len(given) == np.ptp(given) + 1
+    return is_run and (given == np.floor(given)).all() and len(np.unique(given)) == len(given)
+
+
 def _numeric(name: str, column_type: str, values: np.ndarray, **spelling: Any) -> Reading:
     given = values[~np.isnan(values)]
     if not len(given):
         return Reading("skipped: empty")
     gaps, is_whole = len(values) - len(given), (given == np.floor(given)).all()
-    is_run = is_whole and _SHORTEST_COUNTER <= len(given) == np.ptp(given) + 1
-    if column_type == "number" and is_run and len(np.unique(given)) == len(given):
-        return Reading("skipped: it numbers the rows")  # In a sorted file it would tell the label.
     # Flags and rare counts are words, and stay sparse.
     is_word = is_whole and given.min() >= 0 and (given.max() <= 1 or (given == 0).mean() > 0.9)
     spelling |= {"fill": float(np.median(given)), "marks_gaps": bool(gaps)}
