@@ -9,7 +9,7 @@ import torch
 
 from .. import _allocator
 from ..encoding.encoder import HALF_PRECISION_FROM
-from ..encoding.paths import FEATURE_RANK, IDENTITY_RANK, end_of, paths_into
+from ..encoding.paths import FEATURE_RANK, IDENTITY_RANK, centred_paths, end_of, paths_into
 from ..encoding.stacking import MOST_BYTES_HELD
 from ..graph import Graph
 from ..graph.relations import Schema
@@ -19,6 +19,7 @@ from .inference import NODES_AT_ONCE
 
 MOST_EXTRA_CELLS = 2**28
 """For the `Examples.extras` of all nodes."""
+_MOST_ROWS_OF_TREES, _WIDEST_FOR_TREES = 2**19, 128
 _GROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _OWN_PAGES = Path("/proc/self/statm")
 _ADVICE = {
@@ -28,6 +29,7 @@ _ADVICE = {
     "embeddings": "lower `width=`",
     "candidates": 'ask for fewer, or use `model="fusion"`',
     "class scores": "merge rare classes",
+    "trees": "leave them out of `stages=`",
     "the graph as it was read": "give dense features as a folder of .npy files, which is mapped",
 }
 
@@ -59,10 +61,7 @@ def estimate(
 ) -> MemoryEstimate:
     """`seeds` is how many nodes the examples name, repeats included."""
     arch, nodes, is_dense = architecture, graph.num_nodes, graph.features.layout == torch.strided
-    row, predicted = (
-        4 * arch.dimensions,
-        sum(graph.counts[node_type] for node_type in predicted_types),
-    )
+    row, predicted = 4 * arch.dimensions, sum(graph.counts[t] for t in predicted_types)
     edges = graph.edge_index.shape[1] * (1 + any(relation.implied for relation in schema.kinds))
     filled = _filled(graph)
     scaled = sum(filled) * (4 if is_dense else 24)
@@ -73,7 +72,7 @@ def estimate(
     sets, count = candidate_shape(graph, arch)
     masters, trained = (nodes, nodes) if arch.reads_others else (predicted, min(seeds, predicted))
     parts = {
-        "edges": 40 * edges,
+        "edges": (56 if schema.scales else 40) * edges,
         "features": min(scaled, MOST_BYTES_HELD) if is_dense else scaled,
         "path features": paths,
         "embeddings": 6 * nodes * row + min(_allocator.idle_limit, nodes * row),
@@ -81,6 +80,9 @@ def estimate(
         "class scores": 32 * predicted * outputs
         + 4 * min(MOST_EXTRA_CELLS, 4 * predicted * outputs),
     }
+    if _may_have_trees(graph, arch):
+        own = sum(filled[t] for t in predicted_types) + graph.edge_index.shape[1]
+        parts["trees"] = 48 * own * min(seeds, predicted, _MOST_ROWS_OF_TREES) // predicted
     activations = nodes * row * (10 + 16 * arch.fusion_layers) + 64 * edges * arch.fusion_layers
     activations += scaled + 8 * cells + seeds * (2 * row + 24 * outputs)
     activations += trained * sets * arch.attention_layers * (16 * row + 160 * count)
@@ -95,11 +97,20 @@ def candidate_shape(graph: Graph, architecture: Architecture) -> tuple[int, int]
     return len(sets) * (architecture.attention_layers > 0), count
 
 
+def _may_have_trees(graph: Graph, architecture: Architecture) -> bool:
+    """Whether that stage may be tried: on a table's labels, or a graph's with few features."""
+    stages = architecture.stages
+    is_wanted = architecture.model == "lfh" if stages is None else "trees" in stages
+    is_suited = graph.measurements is not None or 0 < graph.features.shape[1] <= _WIDEST_FOR_TREES
+    return is_wanted and is_suited and bool(graph.is_labelled.any())
+
+
 def _paths(
     graph: Graph, schema: Schema, node_type: int, hops: int, filled: Sequence[int]
 ) -> tuple[int, int]:
     """A type's cells of path features at most, and their bytes with those of the projections."""
-    ends = [end_of(schema, node_type, path) for path in paths_into(schema, node_type, hops)]
+    paths = paths_into(schema, node_type, hops)
+    ends = [end_of(schema, node_type, path) for path in paths + centred_paths(schema, paths)]
     width = graph.features.shape[1]
     columns = len(ends) * min(width, FEATURE_RANK) + len(ends[1:]) * IDENTITY_RANK
     projections = sum(min(width, filled[end]) for end in ends) * FEATURE_RANK

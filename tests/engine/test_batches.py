@@ -12,8 +12,9 @@ from torch.utils.data import DataLoader
 from lfh_ext import Incidence
 from lfh_ext.data import generate_graph
 from lfh_ext.encoding import scaling, stacking
-from lfh_ext.engine import inference, loaders, memory, subgraphs
+from lfh_ext.engine import inference, loaders, memory
 from lfh_ext.engine.loaders import MiniBatchLoader
+from lfh_ext.graph import Graph
 from lfh_ext.graph.relations import Relations
 from lfh_ext.models import FUSIONS, LFH, Architecture, fit_encoder
 from lfh_ext.models.explanation import HypergraphRecorder
@@ -119,7 +120,7 @@ def test_on_a_large_graph_candidates_bring_no_neighbourhoods(monkeypatch, attent
     seeds, schedule = torch.tensor([700, 3]), Schedule(batch_size=2, fanout=10_000)
     examples, sizes = examples_of(seeds, graph.labels[seeds]), []
     for large_from in (10**6, 0):
-        monkeypatch.setattr(subgraphs, "NODES_AT_ONCE", large_from)
+        monkeypatch.setattr(loaders, "NODES_AT_ONCE", large_from)
         loader = MiniBatchLoader(model, inputs, examples, examples, schedule)
         loader.refresh(model)
         (batch,) = loader.validation()
@@ -217,6 +218,23 @@ def test_memory_decides_on_batches_and_refuses_what_cannot_fit(monkeypatch):
     with pytest.raises(MemoryError, match=r"needs about .* path features \(lower `hops=`"):
         train(graph, progress=Progress(on_phase=phases.append))
     assert "training" not in phases
+
+
+def test_the_estimate_counts_centred_paths_and_trees():
+    def parts(graph, **settings):
+        schema = Relations.of(graph).schema
+        return memory.estimate(graph, schema, [0], 50, 3, Architecture(**settings)).parts
+
+    ends = torch.randint(200, (2, 900), generator=torch.Generator().manual_seed(0))
+    plain = Graph({"row": 200}, torch.rand(200, 70), ends, labels=torch.arange(200) % 3)
+    weighted = replace(plain, edge_weight=torch.arange(900.0))
+    encoder, inputs = fit_encoder(weighted, [0], Architecture(hops=1))
+    held = inputs.paths[0].nbytes + sum(block.projection.nbytes for block in encoder.blocks[0])
+    assert parts(weighted, hops=1)["path features"] == pytest.approx(held, rel=0.05)
+    assert parts(plain, hops=1)["path features"] < 0.7 * held
+    assert parts(plain)["trees"] >= 48 * 50 * 70
+    for without in (parts(plain, model="fusion"), parts(replace(plain, labels=None))):
+        assert "trees" not in without
 
 
 def test_what_the_process_holds_counts_against_its_memory(monkeypatch):
