@@ -22,6 +22,7 @@ Plan = Callable[..., tuple[Any, ...]]
 
 _ALIGNMENT = 256
 _CACHED_BYTES, _NARROWEST_SCHEDULED_ROW = 512 << 10, 256
+_MOST_RESULTS_A_SOURCE = 4
 
 
 class _StandIn:
@@ -115,6 +116,8 @@ def rows_for(launch: Any, inc: Incidence, source: Tensor) -> Rows:
     if type(launch) is not Recorder or _native.on_gpu(source):
         return inc._by_edge
     if source.nbytes < max(_CACHED_BYTES, _NARROWEST_SCHEDULED_ROW * inc.num_nodes):
+        return inc._by_edge
+    if inc.num_edges > _MOST_RESULTS_A_SOURCE * inc.num_nodes:  # Scattering them would cost more.
         return inc._by_edge
     threads = torch.get_num_threads()
     return inc._cached(("schedule", threads), scheduled, inc._by_edge, inc._by_node, threads)
