@@ -50,7 +50,7 @@ def allocator(
     size, code = prod(shape) * dtype.itemsize, _DLPACK_CODES.get(dtype)
     if like.is_cpu and size >= _SMALLEST and code is not None and len(shape) <= _MOST_AXES:
         return partial(_pooled, tuple(shape), dtype, code, size)
-    return partial(like.new_empty, *(shape or [()]))
+    return partial(like.new_empty, *shape) if shape else partial(like.new_empty, ())
 
 
 def _pooled(shape: tuple[int, ...], dtype: torch.dtype, code: Any, size: int) -> Tensor:
