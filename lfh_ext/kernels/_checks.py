@@ -111,6 +111,20 @@ def in_one_dtype(**features: Tensor) -> list[Tensor]:
     return [tensor.to(dtype) for tensor in features.values()]
 
 
+def checked_nodes_and_targets(x: Tensor, target: Tensor, inc: Incidence) -> tuple[Tensor, Tensor]:
+    """[N, D] and [M, D], in one dtype."""
+    by_node, by_edge = rows_of(inc)
+    width = check_features("x", x, by_node, "node", (2,))
+    if check_features("target", target, by_edge, "hyperedge", (2,)) != width:
+        raise ValueError(
+            f"target has shape {list(target.shape)}; expected [{inc.num_edges}, {width}], "
+            "with the width of x"
+        )
+    if x.dtype != target.dtype:
+        x, target = in_one_dtype(x=x, target=target)
+    return x, target
+
+
 def checked_query_and_key(query: Tensor, key: Tensor, inc: Incidence) -> tuple[Any, ...]:
     by_node, by_edge = rows_of(inc)
     check_features("query", query, by_node, "node", (3,))

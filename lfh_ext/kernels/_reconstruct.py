@@ -10,7 +10,7 @@ from .._allocator import empty
 from ..incidence import Incidence
 from . import reference
 from ._aggregate import sum_backward, sum_forward
-from ._checks import check_features, checked_scalars, in_one_dtype, rows_of
+from ._checks import checked_nodes_and_targets, checked_scalars
 from ._operation import Launcher, Needs, Operation, Tensors, accumulators
 
 
@@ -35,17 +35,9 @@ def reconstruct(x: Tensor, inc: Incidence, weight: Tensor, target: Tensor) -> Te
 
 
 def _checked(x: Tensor, weight: Tensor | None, target: Tensor, inc: Incidence) -> tuple[Any, ...]:
-    by_node, by_edge = rows_of(inc)
-    width = check_features("x", x, by_node, "node", (2,))
-    if check_features("target", target, by_edge, "hyperedge", (2,)) != width:
-        raise ValueError(
-            f"target has shape {list(target.shape)}; expected [{inc.num_edges}, {width}], "
-            "with the width of x"
-        )
-    if x.dtype != target.dtype:
-        x, target = in_one_dtype(x=x, target=target)
+    x, target = checked_nodes_and_targets(x, target, inc)
     if weight is not None:
-        weight = checked_scalars("weight", weight, by_node, x)
+        weight = checked_scalars("weight", weight, inc._by_node, x)
     return x, weight, target, inc
 
 

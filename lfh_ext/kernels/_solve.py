@@ -10,7 +10,11 @@ from .. import _native
 from .._allocator import empty
 from ..incidence import Incidence
 from . import reference
-from ._checks import check_features, check_tensor, checked_number, in_one_dtype, rows_of
+from ._checks import (
+    check_tensor,
+    checked_nodes_and_targets,
+    checked_number,
+)
 from ._operation import Launcher, Needs, Operation, Tensors, accumulators
 
 MOST_CANDIDATES, MOST_STEPS = 4096, 10_000
@@ -89,15 +93,8 @@ def _checked(
     ridge: float,
     steps: int,
 ) -> tuple[Any, ...]:
-    by_node, by_edge = rows_of(inc)
-    width = check_features("x", x, by_node, "node", (2,))
-    if check_features("target", target, by_edge, "hyperedge", (2,)) != width:
-        raise ValueError(
-            f"target has shape {list(target.shape)}; expected [{inc.num_edges}, {width}], "
-            "with the width of x"
-        )
-    if x.dtype != target.dtype:
-        x, target = in_one_dtype(x=x, target=target)
+    x, target = checked_nodes_and_targets(x, target, inc)
+    by_edge = inc._by_edge
     if by_edge.longest > MOST_CANDIDATES:
         raise ValueError(
             f"inc has a hyperedge of {by_edge.longest:,} nodes; the limit is {MOST_CANDIDATES:,}"
