@@ -33,6 +33,12 @@ def check_nodes(name: str, nodes: Tensor, num_nodes: int) -> None:
         )
 
 
+def looked_up(known: Tensor, numbers: Tensor) -> tuple[Tensor, Tensor]:
+    """Each number's place among the sorted `known`, and whether it is there."""
+    places = torch.searchsorted(known, numbers)
+    return places, torch.searchsorted(known, numbers, right=True) > places
+
+
 def evenly(count: int, most: int) -> slice:
     """At most `most` of `count` rows, evenly spaced."""
     return slice(None, None, -(-count // most))

@@ -171,21 +171,16 @@ class Encoder:
         return graph.with_edges(~suspects[ends].any(0))
 
     def check(self, graph: Graph) -> None:
-        found, expected = (
-            (list(graph.node_counts), graph.features.shape[1]),
-            (list(self.node_counts), self.num_features),
-        )
-        if found != expected:
+        found = list(graph.node_counts), graph.features.shape[1]
+        if found != (expected := (list(self.node_counts), self.num_features)):
             raise ValueError(
                 "the graph has the node types {} and {} features; "
                 "the model was trained on {} and {}".format(*found, *expected)
             )
 
     def block_widths(self, node_type: int) -> list[int]:
-        return [
-            *(len(block.mean) for block in self.blocks[node_type]),
-            self.degrees[node_type].shape[1],
-        ]
+        widths = [len(block.mean) for block in self.blocks[node_type]]
+        return [*widths, self.degrees[node_type].shape[1]]
 
     def feature_width(self, node_type: int) -> int:
         return (

@@ -155,7 +155,7 @@ class PathMeans:
         if not (batch := self._batches[target]).size:
             return old.numpy()[nodes.numpy()]
         links = batch.links[relation]
-        new = links._replace(weights=masses(links.weights)).totals(batch.size)
+        new = old.new_zeros(batch.size).index_add_(0, links.rows, masses(links.weights))
         return old_or_new(old, new, nodes).numpy()
 
 

@@ -173,8 +173,7 @@ def _passed(layer: torch.nn.Module, reach: int | None, x: Tensor, relations: Rel
 def _in_chunks(nodes: Tensor, compute: Callable[[Tensor], Tensor]) -> Tensor:
     first = compute(nodes[:NODES_AT_ONCE])
     out = first.new_empty(len(nodes), first.shape[1])
-    for number, (seeds, rows) in enumerate(
-        zip(nodes.split(NODES_AT_ONCE), out.split(NODES_AT_ONCE), strict=True)
-    ):
-        rows.copy_(compute(seeds) if number else first)
+    out[:NODES_AT_ONCE] = first
+    for start in range(NODES_AT_ONCE, len(nodes), NODES_AT_ONCE):
+        out[start : start + NODES_AT_ONCE] = compute(nodes[start : start + NODES_AT_ONCE])
     return out

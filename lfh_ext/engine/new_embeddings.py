@@ -179,11 +179,9 @@ class NewEmbeddings:
             nearest = pool[search.nearest(targets)]
             rows = torch.arange(len(x)).repeat_interleave(nearest.shape[1])
             # Neighbours come first, so they are given a lead that no product can make up.
-            leads = linked._replace(
-                weights=torch.full(linked.rows.shape, 4.0 * x.shape[1]).double()
-            )
+            lead = torch.full(linked.rows.shape, 4.0 * x.shape[1]).double()
             others = Links(rows, nearest.flatten(), torch.zeros(len(rows)).double())
-            found = Links.joined([leads, others], distinct=True)
+            found = Links.joined([linked._replace(weights=lead), others], distinct=True)
             found = found.where(found.nodes != originals[found.rows])
             scores = found.weights + (states.points[found.nodes] * targets[found.rows]).sum(1)
             found = found.where(scores.argsort(descending=True, stable=True))

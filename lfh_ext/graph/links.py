@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..sampling import sample_members
-from .relations import Relation, Relations, Schema
+from .relations import Relations, Schema
 
 _SPAN = 2**32
 """Above any node's number."""
@@ -74,10 +74,6 @@ class Links(NamedTuple):
         weights = self.weights.to(values.dtype)
         return F.embedding_bag(self.nodes, values, offsets, mode="sum", per_sample_weights=weights)
 
-    def totals(self, count: int) -> Tensor:
-        """[count]: each row's weights, added up."""
-        return self.weights.new_zeros(count).index_add_(0, self.rows, self.weights)
-
     def sums_at(self, others: "Links", values: Tensor) -> Tensor:
         """For each of the `others`, the sum of the `values` [links, D] of the links here that have
         the same two ends."""
@@ -95,8 +91,7 @@ class Links(NamedTuple):
 
 def reverse_of(schema: Schema, relation: int) -> int | None:
     """The relation that holds just this one's edges the other way round, if there is one."""
-    source, target, edge_type, implied = schema.kinds[relation]
-    if (twin := Relation(target, source, edge_type, not implied)) in schema.kinds:
+    if (twin := schema.kinds[relation].reversed()) in schema.kinds:
         return schema.kinds.index(twin)
     mirrors = dict(schema.mirrors)
     return mirrors[relation] if mirrors.get(mirrors[relation]) == relation else None

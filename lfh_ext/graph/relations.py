@@ -25,6 +25,9 @@ class Relation(NamedTuple):
     implied: bool
     """Whether the graph holds these edges the other way round."""
 
+    def reversed(self) -> "Relation":
+        return Relation(self.target, self.source, self.edge_type, not self.implied)
+
 
 class Schema(NamedTuple):
     """What layers are built for: any graph of these types and relations."""
@@ -86,11 +89,11 @@ class Relations:
             if are_unequal(weight) if is_new else schema.scale(number):
                 index, weights[relation] = summed(index, weight, max(counts))
             given[relation] = Incidence(index, counts[relation.source], counts[relation.target])
-        held = [_reversed(k) if k.implied else k for k in schema.kinds]
+        held = [k.reversed() if k.implied else k for k in schema.kinds]
         if is_new and weights:
             scales = {relation: WeightScale.fit(weight) for relation, weight in weights.items()}
             schema = schema._replace(scales=tuple(map(scales.get, held)))
-        incidences = (given[_reversed(k)].T if k.implied else given[k] for k in schema.kinds)
+        incidences = (given[k.reversed()].T if k.implied else given[k] for k in schema.kinds)
         used = (weights[k] if schema.scale(number) else None for number, k in enumerate(held))
         return cls(schema, tuple(counts), tuple(incidences), weights=tuple(used))
 
@@ -175,10 +178,6 @@ class Relations:
         return torch.cat(parts, dim=1)
 
 
-def _reversed(relation: Relation) -> Relation:
-    return Relation(relation.target, relation.source, relation.edge_type, not relation.implied)
-
-
 def _edges_by_relation(graph: Graph) -> Iterator[tuple[Relation, Tensor]]:
     """Each relation's [2, E]. Where there are weights, a third row holds each edge's place."""
     index, types, names = graph.edge_index.long(), len(graph.counts), [0]
@@ -225,7 +224,7 @@ def _schema_of(pairs: dict[Relation, Tensor], counts: list[int]) -> Schema:
                 mirrors[relation] = other
                 break
     relations = sorted(
-        [*pairs, *(_reversed(relation) for relation in pairs if relation not in mirrors)]
+        [*pairs, *(relation.reversed() for relation in pairs if relation not in mirrors)]
     )
     numbered = (
         (relations.index(relation), relations.index(other)) for relation, other in mirrors.items()
@@ -237,7 +236,7 @@ def _conform(pairs: dict[Relation, Tensor], schema: Schema, counts: list[int]) -
     """Adds the reverse edges that the schema's relations count on."""
     moves = [(schema.kinds[one], schema.kinds[other]) for one, other in schema.mirrors]
     for relation in pairs.keys() - {*schema.kinds}:
-        opposite = _reversed(relation)._replace(implied=False)
+        opposite = relation.reversed()._replace(implied=False)
         if opposite in schema.kinds:
             moves.insert(0, (relation, opposite))
         else:

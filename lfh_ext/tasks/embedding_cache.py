@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
+from .._indices import looked_up
 from ..engine.new_embeddings import GraphStates
 
 if TYPE_CHECKING:
@@ -37,8 +38,8 @@ class EmbeddingCache:
         if self._embedded is None:
             return None
         snapshot, held, rows = self._embedded
-        places = torch.searchsorted(held, nodes).clamp(max=len(held) - 1)
-        return rows[places] if torch.equal(held[places], nodes) and snapshot.is_of(owner) else None
+        places, is_held = looked_up(held, nodes)
+        return rows[places] if is_held.all() and snapshot.is_of(owner) else None
 
     def put(self, owner: "Trained", nodes: Tensor, rows: Tensor) -> None:
         if self._embedded is not None:

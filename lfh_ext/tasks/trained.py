@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from .. import __version__
-from .._indices import check_integers, check_nodes
+from .._indices import check_integers, check_nodes, looked_up
 from .._io import store
 from .._io.files import Location
 from .._io.tables import Columns
@@ -119,9 +119,8 @@ class Trained(ABC):
                 it names, and nothing else. For any other model, a whole graph.
             file_options: how to read the file, as `read_graph` takes them.
         """
-        name = (
-            Path(source) if isinstance(source, str | PathLike) else f"the {type(source).__name__}"
-        )
+        is_path = isinstance(source, str | PathLike)
+        name = Path(source) if is_path else f"the {type(source).__name__}"
         if self.table is None:
             return self._including_graph(source, name, file_options)
         if not is_table(source, **file_options):
@@ -141,12 +140,8 @@ class Trained(ABC):
     def _including_graph(
         self, source: Any, name: Path | str, file_options: Mapping[str, Any]
     ) -> tuple[Self, Tensor]:
-        dataset = read_graph(
-            source,
-            ReadOptions.among(self.notes.get("parameters", {})).of_columns(),
-            labelled=False,
-            **file_options,
-        )
+        options = ReadOptions.among(self.notes.get("parameters", {})).of_columns()
+        dataset = read_graph(source, options, labelled=False, **file_options)
         if dataset.encoding is not None:
             raise ValueError(f"{name} is a table; this model was trained on a graph, and needs one")
         try:
@@ -308,10 +303,8 @@ class Trained(ABC):
         """Which nodes are `added`; and each one's place among those, or its number in `frozen`."""
         if self.added is None:
             return torch.zeros_like(nodes, dtype=torch.bool), nodes
-        added, shifts = self._added_nodes, torch.tensor(self.graph.starts)
-        shifts -= torch.tensor(self.frozen.graph.starts)
-        places = torch.searchsorted(added, nodes)
-        is_new = torch.searchsorted(added, nodes, right=True) > places
+        places, is_new = looked_up(self._added_nodes, nodes)
+        shifts = torch.tensor(self.graph.starts) - torch.tensor(self.frozen.graph.starts)
         return is_new, places.where(is_new, nodes - shifts[self.graph.types_of(nodes)])
 
     @cached_property

@@ -11,6 +11,7 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
+from ..._indices import looked_up
 from ...encoding.batches import NodeBatch
 from ...encoding.frozen import FrozenGraph
 from ...encoding.new_nodes import NewNodes
@@ -123,7 +124,7 @@ class _Rows:
         for number, (source, target, *_) in enumerate(self._frozen.encoder.schema.kinds):
             links, sent = self._batches[target].links[number], self.numbers[source]
             if len(links.rows) and len(sent):
-                places, is_sent = _places(sent, links.nodes)
+                places, is_sent = looked_up(sent, links.nodes)
                 if source == self.main:
                     is_sent &= links.nodes >= self._counts[source]
                 nodes = (self._counts[source] + places).where(is_sent, links.nodes)
@@ -156,10 +157,8 @@ class _Rows:
 
     def _relation(self, key: EdgeKey) -> int | None:
         """None for a link column that held no link in training."""
-        (source, target), kinds = (
-            map(self._names.index, key[::2]),
-            self._frozen.encoder.schema.kinds,
-        )
+        source, target = map(self._names.index, key[::2])
+        kinds = self._frozen.encoder.schema.kinds
         relation = Relation(source, target, self._encoding.relations.index(key), False)
         return kinds.index(relation) if relation in kinds else None
 
@@ -172,7 +171,7 @@ class _Rows:
         reader, other = map(self._names.index, key[::2] if by_source else key[::-2])
         if not (len(edges.rows) and len(self.numbers[reader])):
             return Links.none()
-        places, is_read = _places(self.numbers[reader], edges.rows)
+        places, is_read = looked_up(self.numbers[reader], edges.rows)
         is_old = edges.nodes < self._counts[other]
         is_loop = (edges.rows == edges.nodes) & (reader == other)
         if reader != self.main or other == self.main:
@@ -190,9 +189,8 @@ class _Rows:
 
         def are_common() -> bool:
             incidence = self._frozen.relations.incidences[self._relation(key) or 0]
-            degrees = (
-                incidence if self._names[node_type] == key[0] else incidence.T
-            ).node_degrees()
+            is_source = self._names[node_type] == key[0]
+            degrees = (incidence if is_source else incidence.T).node_degrees()
             return int((degrees == 1).sum()) >= _LEAST_SHARE_OF_RARE_VALUES * incidence.nnz
 
         passes_messages = self._frozen.encoder.reads_all
@@ -228,10 +226,8 @@ class _Rows:
 
     def _features(self, node_type: int) -> csr_array:
         """In the graph's columns."""
-        name, shape = (
-            self._names[node_type],
-            (len(self.numbers[node_type]), self._frozen.encoder.num_features),
-        )
+        name = self._names[node_type]
+        shape = len(self.numbers[node_type]), self._frozen.encoder.num_features
         if name not in self.added.described:
             return csr_array(shape)
         given, own = self.added.described[name]
@@ -259,12 +255,6 @@ def _differing_rows(first: Links, second: Links) -> Tensor:
         is_same = torch.isclose(values[0], other.sums_at(one, values[1]), rtol=1e-9, atol=0)
         rows.append(one.rows[~is_same.all(1)])
     return torch.cat(rows)
-
-
-def _places(known: Tensor, numbers: Tensor) -> tuple[Tensor, Tensor]:
-    """Each number's place among the sorted `known`, and whether it is there."""
-    places = torch.searchsorted(known, numbers)
-    return places, torch.searchsorted(known, numbers, right=True) > places
 
 
 def _lookup(graph: Graph, node_type: str) -> _cells.Lookup:

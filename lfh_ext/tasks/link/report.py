@@ -47,10 +47,8 @@ def scores(visible: Linker, choices: Sequence[Choice], split: LinkSplit) -> dict
     ]
     tested = [pair for pair in zip(choices, relations, strict=True) if not pair[1]["no_recall"]]
     rivals = {name: dict[str, Any](name=name) for name in ("own", _RULE, "popularity")}
-    later, rules = (
-        visible if split.before_test is split.visible else visible.on(split.before_test),
-        {},
-    )
+    later = visible if split.before_test is split.visible else visible.on(split.before_test)
+    rules = {}
     for part, linker, pairs, hidden, others in (
         ("val", visible, split.val, split.val_links, split.val_links[:0]),
         ("test", later, split.test, split.test_links, split.val_links),
