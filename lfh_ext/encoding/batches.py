@@ -74,7 +74,7 @@ def old_or_new(old: Tensor, new: Tensor, nodes: Tensor) -> Tensor:
 def with_own_loops(frozen: FrozenGraph, batches: Sequence[NodeBatch]) -> list[NodeBatch]:
     """A link from a node's original becomes one from the node itself, which takes its place."""
     changed = [batch._replace(links=dict(batch.links)) for batch in batches]
-    for number, (source, target, *_) in enumerate(frozen.encoder.schema.kinds):
+    for number, (source, target, *_) in enumerate(frozen.encoder.schema.relations):
         if source == target:
             links, originals = batches[target].links[number], batches[target].originals
             own = frozen.graph.counts[target] + links.rows

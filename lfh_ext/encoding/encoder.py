@@ -278,9 +278,9 @@ class Encoder:
                 (CentredPath if centred else tuple)(path), of_identities, unit_rows, *fitted
             )
 
-        num_types, kinds, mirrors, *rest = settings["schema"]  # Format 1 has no scales of weights.
+        num_types, rows, mirrors, *rest = settings["schema"]  # Format 1 has no scales of weights.
         scales = tuple(scale and WeightScale(*scale) for scale in (rest[0] if rest else ()))
-        relations = tuple(Relation(*row) for row in kinds)
+        relations = tuple(Relation(*row) for row in rows)
         types = range(num_types)
         return cls(
             settings["node_counts"],
@@ -352,13 +352,13 @@ def _spread(
     mean: Callable[[int, Tensor], Tensor],
 ) -> Tensor:
     """Each further type is about what its neighbours are about."""
-    reached, kinds = {anchor: content}, schema.kinds
-    while frontier := {r.target for r in kinds if r.source in reached} - {*reached}:
+    reached, relations = {anchor: content}, schema.relations
+    while frontier := {r.target for r in relations if r.source in reached} - {*reached}:
         means = {
             target: [
-                mean(r, reached[kinds[r].source])
+                mean(r, reached[relations[r].source])
                 for r in schema.into(target)
-                if kinds[r].source in reached
+                if relations[r].source in reached
             ]
             for target in sorted(frontier)
         }

@@ -49,7 +49,7 @@ class NewNodes:
         return tuple(batch.size for batch in self.batches)
 
     def links(self, relation: int) -> Links:
-        return self.batches[self.frozen.encoder.schema.kinds[relation].target].links[relation]
+        return self.batches[self.frozen.encoder.schema.relations[relation].target].links[relation]
 
     @cached_property
     def means(self) -> PathMeans:
@@ -93,7 +93,7 @@ class NewNodes:
         return encoder.joined_blocks(node_type, blocks, degrees)
 
     def _mean_content(self, relation: int, new: Tensor) -> Tensor:
-        source, target, *_ = self.frozen.encoder.schema.kinds[relation]
+        source, target, *_ = self.frozen.encoder.schema.relations[relation]
         links, count = self.links(relation), self.batches[target].size
         if not len(links.rows):
             return new.new_zeros(count, new.shape[1])
@@ -156,9 +156,9 @@ class Copies:
     def as_new_nodes(self) -> tuple[NewNodes, Tensor]:
         """With the copies' places among the new nodes of their type."""
         frozen, batches = self.frozen, list(self.named)
-        counts, kinds = frozen.graph.counts, frozen.encoder.schema.kinds
+        counts, relations = frozen.graph.counts, frozen.encoder.schema.relations
         links = self.batch.links.items()
-        if not any((own.nodes >= counts[kinds[number].source]).any() for number, own in links):
+        if not any((own.nodes >= counts[relations[r].source]).any() for r, own in links):
             batches = [NodeBatch.none(frozen, node_type) for node_type in range(len(counts))]
         first = batches[self.node_type].size
         batches[self.node_type] = batches[self.node_type].followed_by(self.batch)

@@ -63,7 +63,7 @@ class PathMeans:
         def values(depth: int) -> Tensor:
             if depth == len(path):
                 return new_ends
-            batch = self._batches[self._schema.kinds[path[depth]].target]
+            batch = self._batches[self._schema.relations[path[depth]].target]
             hop = self._hop(path[depth : depth + 2], isinstance(path, CentredPath))
             means = hop.old.sums(tail(depth + 1), batch.size)
             if len(hop.new.rows):
@@ -85,13 +85,13 @@ class PathMeans:
 
     def _weighed(self, path: Path, centred: bool) -> _Hop:
         """The first hop of a path of one or two. In NumPy, which is quicker on a few links."""
-        source, target, *_ = self._schema.kinds[path[0]]
+        source, target, *_ = self._schema.relations[path[0]]
         batch, count = self._batches[target], self._frozen.graph.counts[source]
         links, own, original = batch.links[path[0]], None, None
         rows, nodes = links.rows.numpy(), links.nodes.numpy()
         parts, masses = _terms(self._schema, path[0], links.weights, centred).T
         shares = parts / np.bincount(rows, masses)[rows]
-        if len(path) == 2 and self._schema.kinds[path[1]].source == target:
+        if len(path) == 2 and self._schema.relations[path[1]].source == target:
             before, after = self._held(links, path[1], centred)
             mass = self._masses(path[1], centred, links.nodes)
             changed = mass - before[:, 1] + after[:, 1]
@@ -114,7 +114,7 @@ class PathMeans:
         """For each of a row's links, the `_terms` with which that neighbour holds the row's
         original in the relation `back`; and those with which it would hold the row itself."""
         frozen, schema = self._frozen, self._schema
-        row_type, other_type, *_ = schema.kinds[back]
+        row_type, other_type, *_ = schema.relations[back]
         batch, counts = self._batches[row_type], frozen.graph.counts
 
         def terms_of(some: Links, at: Links = links) -> np.ndarray:
@@ -142,7 +142,7 @@ class PathMeans:
 
     def _masses(self, relation: int, centred: bool, nodes: Tensor) -> np.ndarray:
         """What the sums of these targets of a relation are divided by."""
-        relations, target = self._frozen.relations, self._schema.kinds[relation].target
+        relations, target = self._frozen.relations, self._schema.relations[relation].target
 
         def masses(weights: Tensor) -> Tensor:
             return torch.from_numpy(_terms(self._schema, relation, weights, centred)[:, 1])

@@ -53,7 +53,7 @@ def centred_paths(schema: Schema, paths: Sequence[Path]) -> list[Path]:
 
 
 def end_of(schema: Schema, start: int, path: Sequence[int]) -> int:
-    return schema.kinds[path[-1]].source if path else start
+    return schema.relations[path[-1]].source if path else start
 
 
 def along(relations: Relations, path: Sequence[int], x: Tensor) -> Tensor:

@@ -62,7 +62,7 @@ def estimate(
     """`seeds` is how many nodes the examples name, repeats included."""
     arch, nodes, is_dense = architecture, graph.num_nodes, graph.features.layout == torch.strided
     row, predicted = 4 * arch.dimensions, sum(graph.counts[t] for t in predicted_types)
-    edges = graph.edge_index.shape[1] * (1 + any(relation.implied for relation in schema.kinds))
+    edges = graph.edge_index.shape[1] * (1 + any(relation.implied for relation in schema.relations))
     filled = _filled(graph)
     scaled = sum(filled) * (4 if is_dense else 24)
     by_type = (

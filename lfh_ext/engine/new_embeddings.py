@@ -125,7 +125,7 @@ class NewEmbeddings:
     def _old_sources(self, types: Sequence[int]) -> Links:
         """The links from old nodes of some types, which keep the graph's numbers."""
         parts = []
-        for number, (source, target, *_) in enumerate(self._relations.schema.kinds):
+        for number, (source, target, *_) in enumerate(self._relations.schema.relations):
             if source in types:
                 links = self._new.links(number)
                 rows, nodes, weights = links.where(links.nodes < self._relations.counts[source])
@@ -145,7 +145,7 @@ class NewEmbeddings:
         near = torch.cat([self._shifted(old), self.nodes]).sort().values
         counts, incidences, weights = count_types(near, self._starts), [], []
         firsts, degrees = [0, *accumulate(counts)], torch.zeros(len(self.nodes))
-        for number, (source, target, *_) in enumerate(part.schema.kinds):
+        for number, (source, target, *_) in enumerate(part.schema.relations):
             links, given = new.links(number), part.weights[number]
             sources = places(near, links.nodes + self._starts[source]) - firsts[source]
             index = torch.stack([sources, links.rows + part.counts[target]])

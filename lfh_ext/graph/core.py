@@ -170,6 +170,7 @@ class Graph:
         return (self.labels[:, 0] if self.is_multilabel else self.labels) != UNLABELLED
 
     def ids_of(self, nodes: Tensor) -> np.ndarray:
+        """The user's names for these node numbers."""
         numbers = nodes.cpu().numpy()
         return numbers if self.ids is None else np.asarray(self.ids)[numbers]
 
@@ -178,6 +179,7 @@ class Graph:
         return torch.bucketize(nodes.cpu().contiguous(), torch.tensor(self.starts[1:]), right=True)
 
     def type_names_of(self, nodes: Tensor) -> np.ndarray:
+        """The name of each of these nodes' types."""
         return np.array(list(self.node_counts), object)[self.types_of(nodes).numpy()]
 
     def with_classes_from(self, nodes: Tensor) -> "Graph":

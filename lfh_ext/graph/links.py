@@ -91,7 +91,7 @@ class Links(NamedTuple):
 
 def reverse_of(schema: Schema, relation: int) -> int | None:
     """The relation that holds just this one's edges the other way round, if there is one."""
-    if (twin := schema.kinds[relation].reversed()) in schema.kinds:
-        return schema.kinds.index(twin)
+    if (twin := schema.relations[relation].reversed()) in schema.relations:
+        return schema.relations.index(twin)
     mirrors = dict(schema.mirrors)
     return mirrors[relation] if mirrors.get(mirrors[relation]) == relation else None

@@ -17,7 +17,7 @@ def sample_neighbourhood(
 ) -> tuple[Tensor, Relations]:
     """The sorted nodes within `hops` of the sorted, distinct `seeds`, and the edges that led to
     them: up to `fanout` into each node, for each relation. `extra` nodes join without edges."""
-    known, starts = relations.schema.kinds, relations.starts
+    known, starts = relations.schema.relations, relations.starts
     nodes = frontier = seeds
     found = [[seeds.new_empty((3, 0))] for _ in known]
     for _ in range(hops):

@@ -33,7 +33,7 @@ class Schema(NamedTuple):
     """What layers are built for: any graph of these types and relations."""
 
     num_types: int
-    kinds: tuple[Relation, ...]
+    relations: tuple[Relation, ...]
     mirrors: tuple[tuple[int, int], ...] = ()
     """(r, s) where relation s holds the reverse of each edge of r."""
     scales: tuple[WeightScale | None, ...] = ()
@@ -44,7 +44,7 @@ class Schema(NamedTuple):
 
     def into(self, node_type: int) -> list[int]:
         return [
-            number for number, relation in enumerate(self.kinds) if relation.target == node_type
+            number for number, relation in enumerate(self.relations) if relation.target == node_type
         ]
 
 
@@ -81,7 +81,7 @@ class Relations:
             _conform(pairs, schema, counts)
         _lend_weights(pairs, schema, graph)
         given, weights, none = {}, {}, graph.edge_index.new_empty((3, 0), dtype=torch.long)
-        for number, relation in enumerate(schema.kinds):
+        for number, relation in enumerate(schema.relations):
             if relation.implied:
                 continue
             edges = pairs.get(relation, none)
@@ -89,11 +89,11 @@ class Relations:
             if are_unequal(weight) if is_new else schema.scale(number):
                 index, weights[relation] = summed(index, weight, max(counts))
             given[relation] = Incidence(index, counts[relation.source], counts[relation.target])
-        held = [k.reversed() if k.implied else k for k in schema.kinds]
+        held = [k.reversed() if k.implied else k for k in schema.relations]
         if is_new and weights:
             scales = {relation: WeightScale.fit(weight) for relation, weight in weights.items()}
             schema = schema._replace(scales=tuple(map(scales.get, held)))
-        incidences = (given[k.reversed()].T if k.implied else given[k] for k in schema.kinds)
+        incidences = (given[k.reversed()].T if k.implied else given[k] for k in schema.relations)
         used = (weights[k] if schema.scale(number) else None for number, k in enumerate(held))
         return cls(schema, tuple(counts), tuple(incidences), weights=tuple(used))
 
@@ -143,7 +143,7 @@ class Relations:
         device = self.incidences[0].device if self.incidences else None
         degrees = torch.zeros(self.num_nodes, device=device)
         by_type = degrees.split(self.counts)
-        for relation, inc in zip(self.schema.kinds, self.incidences, strict=True):
+        for relation, inc in zip(self.schema.relations, self.incidences, strict=True):
             by_type[relation.target].add_(inc.edge_degrees())
         return degrees
 
@@ -151,7 +151,7 @@ class Relations:
     @torch.inference_mode(False)
     def edge_index(self) -> Tensor:
         """[2, E]: sources and targets of all relations."""
-        return self._joined([self.starts[relation.source] for relation in self.schema.kinds])
+        return self._joined([self.starts[relation.source] for relation in self.schema.relations])
 
     @cached_property
     @torch.inference_mode(False)
@@ -170,7 +170,7 @@ class Relations:
     def _joined(self, first_sources: Sequence[int]) -> Tensor:
         parts = [self.degrees.new_empty((2, 0), dtype=torch.long)]
         for relation, inc, first in zip(
-            self.schema.kinds, self.incidences, first_sources, strict=False
+            self.schema.relations, self.incidences, first_sources, strict=False
         ):
             parts.append(inc.hyperedge_index)
             parts[-1][0] += first
@@ -207,7 +207,7 @@ def _weights_of(edges: Tensor, graph: Graph) -> Tensor:
 def _lend_weights(pairs: dict[Relation, Tensor], schema: Schema, graph: Graph) -> None:
     """A relation that is only another's reverse, and has no weights, takes that one's."""
     for numbers in schema.mirrors if graph.edge_weight is not None else ():
-        one, other = (schema.kinds[number] for number in numbers)
+        one, other = (schema.relations[number] for number in numbers)
         if one in pairs and pairs[one].shape == pairs[other].shape:
             given, bare = (_weights_of(pairs[relation], graph) for relation in (one, other))
             if are_unequal(given) and bare.isnan().all():
@@ -234,10 +234,10 @@ def _schema_of(pairs: dict[Relation, Tensor], counts: list[int]) -> Schema:
 
 def _conform(pairs: dict[Relation, Tensor], schema: Schema, counts: list[int]) -> None:
     """Adds the reverse edges that the schema's relations count on."""
-    moves = [(schema.kinds[one], schema.kinds[other]) for one, other in schema.mirrors]
-    for relation in pairs.keys() - {*schema.kinds}:
+    moves = [(schema.relations[one], schema.relations[other]) for one, other in schema.mirrors]
+    for relation in pairs.keys() - {*schema.relations}:
         opposite = relation.reversed()._replace(implied=False)
-        if opposite in schema.kinds:
+        if opposite in schema.relations:
             moves.insert(0, (relation, opposite))
         else:
             warnings.warn(

@@ -58,6 +58,7 @@ class Fusion(nn.Module):
         return [getattr(layer, "reach", None) for layer in self.layers]
 
     def project(self, inputs: Inputs) -> Tensor:
+        """[N, width], before any message is passed."""
         content = inputs.content.to(self.bias.dtype)
         shared = torch.addmm(self.bias, content, self.of_content).split(
             list(inputs.relations.counts)

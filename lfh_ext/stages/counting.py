@@ -79,7 +79,7 @@ class CountedLabels(Stage):
 
     def _present(self, query: Query) -> list[Tensor]:
         schema = query.encoder.schema
-        sources = [schema.kinds[number].source for number in schema.into(query.node_type)]
+        sources = [schema.relations[number].source for number in schema.into(query.node_type)]
         linked = query.kept(
             self, "evidence", lambda: [*map(query.in_place, sources, self.evidence)]
         )

@@ -166,7 +166,7 @@ class _Sent(NamedTuple):
         own = query.in_place(query.node_type, F.pad(diffused, (0, 1), value=1))
         linked = {
             number: own
-            if relations.schema.kinds[number].source == query.node_type
+            if relations.schema.relations[number].source == query.node_type
             else kernels.aggregate(own, relations.incidences[number].T, reduce="sum")
             for number in relations.schema.into(query.node_type)
         }

@@ -96,7 +96,7 @@ class PropagatedLabels(Stage):
             query.encoder.schema,
             query.kept(self, "potentials", lambda: self._present(query)),
         )
-        return {r: present[schema.kinds[r].source] for r in schema.into(query.node_type)}
+        return {r: present[schema.relations[r].source] for r in schema.into(query.node_type)}
 
     def _present(self, query: Query) -> list[Tensor]:
         """The potentials in the query's graph. A new node has none, so that new rows do not reach
@@ -104,7 +104,9 @@ class PropagatedLabels(Stage):
         relations = query.frozen.relations
         fitted = [query.in_place(*of_type) for of_type in enumerate(self.potentials)]
         present = [*fitted]
-        for relation, incidence in zip(relations.schema.kinds, relations.incidences, strict=True):
+        for relation, incidence in zip(
+            relations.schema.relations, relations.incidences, strict=True
+        ):
             target, now = relation.target, query.known[relation.target]
             if target != query.node_type and int((now >= 0).sum()) < relations.counts[target]:
                 means = kernels.aggregate(fitted[relation.source], incidence)

@@ -115,7 +115,7 @@ class Query:
         weights = torch.ones(len(rows))
         if scale := schema.scale(relation):
             weights = scale.scores(given) if centred else scale.strengths(given)
-        return Links(rows, self.frozen.originals(schema.kinds[relation].source)[nodes], weights)
+        return Links(rows, self.frozen.originals(schema.relations[relation].source)[nodes], weights)
 
     def graph_links(self, relation: int) -> Links:
         """Their links to nodes of `graph`, which have its numbers. Each has the weight 1."""
@@ -136,7 +136,7 @@ class Query:
         schema, nodes, rows = self.encoder.schema, [self.rows[:0]], [values[0][:0]]
         for number, theirs in zip(schema.into(self.node_type), values, strict=False):
             found = self.graph_links(number).nodes
-            nodes.append(found + self.starts[schema.kinds[number].source])
+            nodes.append(found + self.starts[schema.relations[number].source])
             rows.append(theirs[found])
         return torch.cat(nodes), torch.cat(rows)
 
@@ -178,7 +178,7 @@ class Query:
         """From nodes of `graph`; -1 for a new node that stands in for none."""
         if self.new is None:
             return Links.of(self.frozen.relations, relation, self.rows)
-        links, source = self.new.links(relation), self.encoder.schema.kinds[relation].source
+        links, source = self.new.links(relation), self.encoder.schema.relations[relation].source
         links, count = links if self._is_all else links.take(self.rows), self.graph.counts[source]
         if not self.new.batches[source].size:
             return links

@@ -104,4 +104,4 @@ def _link_blocks(query: Query) -> Sequence[tuple[int, bool]]:
 
 def _sources(query: Query, relation: int) -> int:
     encoder = query.encoder
-    return list(encoder.node_counts.values())[encoder.schema.kinds[relation].source]
+    return list(encoder.node_counts.values())[encoder.schema.relations[relation].source]

@@ -31,7 +31,7 @@ def test_relational_conv_averages_each_relation():
     graph = Graph({"a": 2, "b": 2}, torch.ones(4, 1), edges, torch.tensor([5, 5, 9, 1]))
     relations = Relations.of(graph)
     # Only type 5 has an edge without a reverse, so only it is implied the other way round.
-    assert relations.schema.kinds == (
+    assert relations.schema.relations == (
         Relation(0, 1, 1, False),
         Relation(0, 1, 5, True),
         Relation(1, 0, 5, False),
@@ -63,7 +63,7 @@ def test_a_new_graph_may_give_its_edges_either_way_round(trained_on):
 def test_edge_types_may_be_any_numbers():
     types = torch.tensor([-5, 2**62])
     graph = Graph({"a": 1, "b": 1, "c": 1}, torch.ones(3, 1), torch.tensor([[0, 0], [2, 2]]), types)
-    assert {kind.edge_type for kind in Relations.of(graph).schema.kinds} == {-5, 2**62}
+    assert {kind.edge_type for kind in Relations.of(graph).schema.relations} == {-5, 2**62}
 
 
 def test_gcn_and_gat_equal_pygs(relations, torch_device):
@@ -87,7 +87,9 @@ def test_hgt_equals_its_formula(relations):
     by_type, starts = x.split(relations.counts), relations.starts
     query, key, value = (f(by_type).view(23, 2, 3) for f in (layer.query, layer.key, layer.value))
     messages = [[] for _ in x]
-    for r, (kind, inc) in enumerate(zip(relations.schema.kinds, relations.incidences, strict=True)):
+    for r, (kind, inc) in enumerate(
+        zip(relations.schema.relations, relations.incidences, strict=True)
+    ):
         for source, target in inc.hyperedge_index.T.tolist():
             s, t = source + starts[kind.source], target + starts[kind.target]
             logit = torch.einsum("hd,hde,he->h", key[s], layer.key_maps[r], query[t])
@@ -106,7 +108,7 @@ def test_cross_relation_conv_is_a_convolution_and_samples_only_in_training(relat
     layer = CrossRelationConv(4, relations.schema, kernels=5, samples=2).double().eval()
     x = torch.randn(23, 4).double()
     by_type, into = x.split(relations.counts), relations.schema.into(0)
-    sources = [by_type[relations.schema.kinds[r].source] for r in into]
+    sources = [by_type[relations.schema.relations[r].source] for r in into]
     means = [means_matrix(relations.incidences[r]) @ s for r, s in zip(into, sources, strict=True)]
     filters = layer.convolutions[0].weight.view(2, 5, 4).permute(1, 2, 0)
     windows = F.conv1d(torch.stack([by_type[0], *means], dim=2), filters, padding=1)

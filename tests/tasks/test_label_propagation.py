@@ -25,7 +25,8 @@ def test_a_nodes_own_label_has_no_vote():
     edges = torch.tensor([[0, 1, 2, 2, 0, 0], [3, 3, 3, 4, 0, 1]])
     relations = Relations.of(graph := Graph({"paper": 3, "author": 2}, torch.ones(5, 1), edges))
     number = {
-        (kind.source, kind.target, kind.implied): r for r, kind in enumerate(relations.schema.kinds)
+        (kind.source, kind.target, kind.implied): r
+        for r, kind in enumerate(relations.schema.relations)
     }
     paths = [(0, (number[1, 0, True], number[0, 1, False])), (0, (number[0, 0, False],))]
     means = propagated(graph, paths, torch.tensor([0, 2]), torch.eye(2))

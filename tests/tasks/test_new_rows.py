@@ -182,7 +182,7 @@ def test_a_copy_is_its_original_until_it_is_altered(name):
     copies, donors = trained.copies(nodes), torch.tensor([20, 31, -1, 40])
     assert_close(trained.logits_of(copies), trained.logits(nodes), **CLOSE)
     schema, pages = trained.model.encoder.schema, trained.table.feature_columns("paper")["pages"]
-    authors = [r for r in schema.into(0) if schema.kinds[r].source == 1]
+    authors = [r for r in schema.into(0) if schema.relations[r].source == 1]
     altered = trained.logits_of(copies.with_features(pages, donors).with_links(authors, donors))
     for row, (node, donor) in enumerate(zip(nodes.tolist(), donors.tolist(), strict=True)):
         given = PAPERS.loc[donor if donor >= 0 else node, ["pages", "authors"]]

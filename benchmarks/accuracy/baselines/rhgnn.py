@@ -15,7 +15,7 @@ from .view import View
 class RHGNN(Network):
     def __init__(self, view: View, depth: int, skip: bool = False) -> None:
         super().__init__(view, depth, skip)
-        count = len(view.relations.schema.kinds)
+        count = len(view.relations.schema.relations)
         self.relations = nn.Parameter(torch.randn(count, self.width) * self.width**-0.5)
         self.values, self.keys = (_linears(count, self.width, self.width) for _ in range(2))
 
@@ -24,7 +24,7 @@ class RHGNN(Network):
 
     def forward(self, view: View) -> Tensor:
         schema, by_type = view.relations.schema, self.project(view).split(view.graph.counts)
-        nodes, relations = [by_type[kind.target] for kind in schema.kinds], list(self.relations)
+        nodes, relations = [by_type[kind.target] for kind in schema.relations], list(self.relations)
         for number, layer in enumerate(self.layers):
             nodes = [self.dropped(rows) for rows in nodes] if number else nodes
             nodes, relations = layer(nodes, relations, view.relations)
@@ -41,7 +41,7 @@ class _Layer(nn.Module):
 
     def __init__(self, width: int, schema: Schema) -> None:
         super().__init__()
-        count, ends = len(schema.kinds), [kind[:2] for kind in schema.kinds]
+        count, ends = len(schema.relations), [kind[:2] for kind in schema.relations]
         self.reverse = [ends.index((target, source)) for source, target in ends]
         self.maps, self.aligners = (_linears(schema.num_types, width, width) for _ in range(2))
         self.scorers, self.updates = (
@@ -54,7 +54,7 @@ class _Layer(nn.Module):
     def forward(
         self, nodes: list[Tensor], relations: list[Tensor], graph: Relations
     ) -> tuple[list[Tensor], list[Tensor]]:
-        kinds, within = graph.schema.kinds, []
+        kinds, within = graph.schema.relations, []
         mapped = [_heads(self.maps[kind.target](nodes[r])) for r, kind in enumerate(kinds)]
         for r, (kind, inc) in enumerate(zip(kinds, graph.incidences, strict=True)):
             targets, sources = mapped[r], mapped[self.reverse[r]]

@@ -34,7 +34,7 @@ class Block(NamedTuple):
 
 
 def block_for(relations: Relations, targets: list[Tensor], fanout: int | None) -> Block:
-    kinds, reached = relations.schema.kinds, [[own] for own in targets]
+    kinds, reached = relations.schema.relations, [[own] for own in targets]
     drawn = [
         sample_members(inc, targets[kind.target], fanout)
         for kind, inc in zip(kinds, relations.incidences, strict=True)
@@ -81,7 +81,9 @@ class SAGE(nn.Module):
         for convs, block in zip(self.layers.children(), blocks, strict=True):
             own = [rows[places(*ends)] for rows, *ends in zip(x, *block[:2], strict=True)]
             sums = [torch.zeros_like(rows) for rows in own]
-            steps = zip(convs.children(), view.relations.schema.kinds, block.adjacency, strict=True)
+            steps = zip(
+                convs.children(), view.relations.schema.relations, block.adjacency, strict=True
+            )
             for conv, kind, adjacency in steps:
                 if len(own[kind.target]):
                     sums[kind.target] += conv((x[kind.source], own[kind.target]), adjacency)

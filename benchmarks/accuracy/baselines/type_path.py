@@ -17,7 +17,7 @@ from .view import View, raw_features
 
 def type_paths(view: View, hops: int) -> list[tuple[int, ...]]:
     """Every path of up to `hops` that starts at the labelled type, the shortest first."""
-    steps = sorted({kind[:2] for kind in view.relations.schema.kinds})
+    steps = sorted({kind[:2] for kind in view.relations.schema.relations})
     paths: list[tuple[int, ...]] = [(view.focus,)]
     for path in paths:
         if len(path) <= hops:

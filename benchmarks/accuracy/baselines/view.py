@@ -58,7 +58,9 @@ class View:
     @cached_property
     def typed_edges(self) -> dict[tuple[str, str, str], Tensor]:
         """As PyG's heterogeneous layers take them."""
-        pairs = enumerate(zip(self.relations.schema.kinds, self.relations.incidences, strict=True))
+        pairs = enumerate(
+            zip(self.relations.schema.relations, self.relations.incidences, strict=True)
+        )
         return {
             (f"t{kind.source}", f"r{number}", f"t{kind.target}"): inc.hyperedge_index
             for number, (kind, inc) in pairs

@@ -113,7 +113,7 @@ class _Rows:
         )
         self.added = tables.add_to(self.parts, frozen.graph, replacing)
         self.numbers = [self._sent(node_type) for node_type in range(len(self._names))]
-        links: list[list[Links]] = [[] for _ in frozen.encoder.schema.kinds]
+        links: list[list[Links]] = [[] for _ in frozen.encoder.schema.relations]
         for relation, read in self._links():
             links[relation].append(read)
         self._batches = [self._batch(node_type, links) for node_type in range(len(self._names))]
@@ -121,7 +121,7 @@ class _Rows:
     def batches(self) -> list[NodeBatch]:
         """A link to a changed row of another table leads to it; one to a changed row that is
         answered for, to the node as it was."""
-        for number, (source, target, *_) in enumerate(self._frozen.encoder.schema.kinds):
+        for number, (source, target, *_) in enumerate(self._frozen.encoder.schema.relations):
             links, sent = self._batches[target].links[number], self.numbers[source]
             if len(links.rows) and len(sent):
                 places, is_sent = looked_up(sent, links.nodes)
@@ -158,9 +158,9 @@ class _Rows:
     def _relation(self, key: EdgeKey) -> int | None:
         """None for a link column that held no link in training."""
         source, target = map(self._names.index, key[::2])
-        kinds = self._frozen.encoder.schema.kinds
+        relations = self._frozen.encoder.schema.relations
         relation = Relation(source, target, self._encoding.relations.index(key), False)
-        return kinds.index(relation) if relation in kinds else None
+        return relations.index(relation) if relation in relations else None
 
     def _read(self, key: EdgeKey, edges: Links, by_source: int) -> Links:
         """The edges that their `rows` read, with those as places in `numbers`.
@@ -243,7 +243,7 @@ def _holders(schema: Schema, relation: int) -> Iterator[tuple[int, bool, bool]]:
     for given, is_mirror in ((relation, False), (dict(schema.mirrors).get(relation), True)):
         if given is not None:
             yield given, is_mirror, is_mirror
-            if (twin := reverse_of(schema, given)) is not None and schema.kinds[twin].implied:
+            if (twin := reverse_of(schema, given)) is not None and schema.relations[twin].implied:
                 yield twin, is_mirror, not is_mirror
 
 

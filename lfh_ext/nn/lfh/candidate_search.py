@@ -98,7 +98,7 @@ def _pool(
 ) -> _CandidateSet:
     starts, total, codes = relations.starts, relations.num_nodes, [masters[:0]]
     by_type, firsts = relations.split(masters), torch.searchsorted(masters, torch.tensor(starts))
-    for relation, inc in zip(relations.schema.kinds, relations.incidences, strict=True):
+    for relation, inc in zip(relations.schema.relations, relations.incidences, strict=True):
         if relation.source in types:
             found = sample_members(inc, by_type[relation.target])
             rows = found.rows + firsts[relation.target]

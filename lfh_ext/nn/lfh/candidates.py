@@ -83,6 +83,7 @@ class Candidates:
         return Candidates(Masters(table[0, :, 0], count_types(masters, starts)), table, len(nodes))
 
     def rows_of(self, masters: Tensor) -> Tensor:
+        """Where some masters stand in the table."""
         return torch.searchsorted(self.masters.nodes, masters.contiguous())
 
 

@@ -58,7 +58,7 @@ def neighbour_sums(x: Tensor, relations: Relations) -> Tensor:
     """[N, C] -> [N, C], with each link read once in each direction."""
     out, mirrors = torch.zeros_like(x), dict(relations.schema.mirrors)
     given, sums = x.split(relations.counts), out.split(relations.counts)
-    for number, relation in enumerate(relations.schema.kinds):
+    for number, relation in enumerate(relations.schema.relations):
         # A relation that is only part of another's reverse is in that one's implied reverse too.
         if number not in mirrors or mirrors.get(mirrors[number]) == number:
             incidence = relations.incidences[number]

@@ -33,7 +33,7 @@ def relation_means(
     """For each type: its own rows, and then its neighbours' mean under each relation."""
     by_type = x.split(list(relations.counts))
     slots = [[rows] for rows in by_type]
-    for relation, inc in zip(relations.schema.kinds, relations.incidences, strict=True):
+    for relation, inc in zip(relations.schema.relations, relations.incidences, strict=True):
         slots[relation.target].append(mean(by_type[relation.source], inc))
     return slots
 
@@ -87,9 +87,9 @@ class HGTConv(Resettable):
         self.query, self.key, self.value, self.out = (
             TypedLinear([width] * schema.num_types, width) for _ in range(4)
         )
-        identity = torch.eye(self.shape[1]).expand(len(schema.kinds), heads, -1, -1)
+        identity = torch.eye(self.shape[1]).expand(len(schema.relations), heads, -1, -1)
         self.key_maps, self.value_maps = (nn.Parameter(identity.clone()) for _ in range(2))
-        self.priors = nn.Parameter(torch.ones(len(schema.kinds), heads, 1, 1))
+        self.priors = nn.Parameter(torch.ones(len(schema.relations), heads, 1, 1))
 
     def reset_parameters(self) -> None:
         super().reset_parameters()
@@ -102,7 +102,7 @@ class HGTConv(Resettable):
 
         def sent(linear: TypedLinear, maps: Tensor) -> Tensor:
             rows = linear(by_type).unflatten(1, self.shape).split(counts)
-            pairs = zip(relations.schema.kinds, maps, strict=True)
+            pairs = zip(relations.schema.relations, maps, strict=True)
             mapped = [torch.einsum("nhd,hde->nhe", rows[r.source], m) for r, m in pairs]
             return torch.cat([rows[0][:0], *mapped])
 

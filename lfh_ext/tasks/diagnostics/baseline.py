@@ -128,7 +128,7 @@ def _blocks(trained: NodePredictor, node_type: int) -> list[Callable[[np.ndarray
     encoder, own = trained.model.encoder, as_scipy(trained.inputs.features[node_type])
     blocks: list[Any] = [_OwnBlock(own, encoder.scales[node_type].rarity == 0)]
     for number, links in link_matrices(trained, node_type).items():
-        source = encoder.schema.kinds[number].source
+        source = encoder.schema.relations[number].source
         theirs = own
         if source != node_type:
             theirs = as_scipy(encoder.scales[source].apply(trained.graph, source))

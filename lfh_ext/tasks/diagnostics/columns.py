@@ -46,11 +46,11 @@ def input_columns(trained: Trained, node_type: int) -> list[InputColumn]:
     elif len(trained.model.encoder.scales[node_type].columns):
         columns = [InputColumn("own features", range(graph.features.shape[1]))]
     for number in schema.into(node_type):
-        source, _, edge_type, is_implied = schema.kinds[number]
+        source, _, edge_type, is_implied = schema.relations[number]
         name = graph.edge_type_names[edge_type] if graph.edge_type_names else None
-        has_twin = schema.kinds[number]._replace(implied=not is_implied) in schema.kinds
+        has_twin = schema.relations[number]._replace(implied=not is_implied) in schema.relations
         if table is None or name is None:
-            similar = sum(schema.kinds[r].source == source for r in schema.into(node_type))
+            similar = sum(schema.relations[r].source == source for r in schema.into(node_type))
             detail = f" ({name or edge_type})" if similar > 1 + has_twin else ""
             name = f"links to {types[source]}{detail}"
         is_incoming = has_twin and not is_implied
@@ -64,7 +64,7 @@ def cell_text(trained: Any, node: int, column: InputColumn) -> str:
     graph, copy = trained.graph, trained.copies(torch.tensor([node]))
     if column.relation is not None:
         linked = copy.batch.links[column.relation].nodes[:_MOST_NAMED]
-        first = graph.starts[trained.model.encoder.schema.kinds[column.relation].source]
+        first = graph.starts[trained.model.encoder.schema.relations[column.relation].source]
         return "; ".join(map(str, graph.ids_of(linked + first)))
     if trained.table is None:
         return ""

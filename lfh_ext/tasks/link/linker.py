@@ -93,7 +93,7 @@ class Linker(Trained):
         Returns:
             The columns of links.csv, node by node, with the given node as `source`.
         """
-        directions = {relation[:2] for relation in self.model.encoder.schema.kinds}
+        directions = {relation[:2] for relation in self.model.encoder.schema.relations}
         return self._columns(*self._new_links(self._numbers(nodes), directions))
 
     def suggestions(self) -> Columns:
@@ -207,7 +207,7 @@ class Linker(Trained):
     def _models(self) -> list[RelationModel]:
         """One for each two linked types. Where none was fitted, the sources are the many."""
         models = {frozenset(model.types): model for model in self.relations}
-        for relation in self.model.encoder.schema.kinds:
+        for relation in self.model.encoder.schema.relations:
             source, target = sorted(relation[:2], key=lambda t: (-self.graph.counts[t], t))
             models.setdefault(frozenset(relation[:2]), RelationModel((source, target)))
         return list(models.values())

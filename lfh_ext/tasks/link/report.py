@@ -46,7 +46,7 @@ def scores(visible: Linker, choices: Sequence[Choice], split: LinkSplit) -> dict
         for one in choices
     ]
     tested = [pair for pair in zip(choices, relations, strict=True) if not pair[1]["no_recall"]]
-    rivals = {name: dict[str, Any](name=name) for name in ("own", _RULE, "popularity")}
+    models = {name: dict[str, Any](name=name) for name in ("own", _RULE, "popularity")}
     later = visible if split.before_test is split.visible else visible.on(split.before_test)
     rules = {}
     for part, linker, pairs, hidden, others in (
@@ -59,26 +59,26 @@ def scores(visible: Linker, choices: Sequence[Choice], split: LinkSplit) -> dict
             if part == "val":
                 rules[choice.model.types] = _best_rule(scorer, hidden)
             blends = (choice.model.ranking, rules[choice.model.types], POPULARITY)
-            own = ranked(scorer, dict(zip(rivals, blends, strict=True)), hidden, others)
+            own = ranked(scorer, dict(zip(models, blends, strict=True)), hidden, others)
             entry[part] = _means(own["own"])
             if part == "test":
                 entry["by_links"] = _by_links(scorer, hidden, own)
             for name, rows in own.items():
                 lists[name].append(rows)
-        by_source = {name: np.concatenate([np.empty((0, 2)), *lists[name]]) for name in rivals}
+        by_source = {name: np.concatenate([np.empty((0, 2)), *lists[name]]) for name in models}
         by_pair = _pair_scores(linker, pairs, split)
-        for name, rival in rivals.items():
-            rival[part] = _means(by_source[name]) | _pair_quality(pairs, by_pair.get(name))
-    for name, rival in rivals.items():  # Of the test part, which came last.
-        rival["lead_errors"] = _standard_errors(by_source, pairs, by_pair, name)
+        for name, model in models.items():
+            model[part] = _means(by_source[name]) | _pair_quality(pairs, by_pair.get(name))
+    for name, model in models.items():  # Of the test part, which came last.
+        model["lead_errors"] = _standard_errors(by_source, pairs, by_pair, name)
     has_rule = any(rule != POPULARITY for rule in rules.values())
     return {
         "relations": relations,
-        "val": rivals["own"]["val"],
-        "test": rivals["own"]["test"],
-        "standard_errors": rivals["own"]["lead_errors"],
-        "baseline": rivals[_RULE if has_rule else "popularity"],
-        "popularity": rivals["popularity"],
+        "val": models["own"]["val"],
+        "test": models["own"]["test"],
+        "standard_errors": models["own"]["lead_errors"],
+        "baseline": models[_RULE if has_rule else "popularity"],
+        "popularity": models["popularity"],
         "pairs": _recognised(pairs, by_pair["own"]) if by_pair else None,
     }
 

@@ -144,16 +144,16 @@ class Findings:
     def verdict(self) -> list[str]:
         """Whether LFH beat the better baseline, whether that could be luck, and what to mind."""
         key = self.headline
-        rivals = [one for one in self.baselines if key in one[self.part]]
-        if not rivals:
+        compared = [one for one in self.baselines if key in one[self.part]]
+        if not compared:
             return []
-        rival = min(rivals, key=lambda one: self._lead(one, key))
-        lead, luck = self._lead(rival, key), self._margin(rival, key)
+        best = min(compared, key=lambda one: self._lead(one, key))
+        lead, luck = self._lead(best, key), self._margin(best, key)
         is_luck, gap = abs(lead) <= luck, "gap" if lead < 0 else "lead"
         outcome = "lost to" if lead < 0 else "is level with" if is_luck else "beat"
-        ours, theirs = (self.figure(key, one[key]) for one in (self.scores, rival[self.part]))
+        ours, theirs = (self.figure(key, one[key]) for one in (self.scores, best[self.part]))
         lines = [
-            f"LFH {outcome} {rival['name']}: {score_named(key).name} of {ours} against {theirs}, "
+            f"LFH {outcome} {best['name']}: {score_named(key).name} of {ours} against {theirs}, "
             f"on {self.tested}"
         ]
         if not self.margins:
@@ -163,7 +163,7 @@ class Findings:
                 f"The {gap}, {self.figure(key, abs(lead))} ± {self.figure(key, luck)}, "
                 + ("could be luck" if is_luck else "is more than luck")
             )
-        for other in rivals if lead >= 0 else ():
+        for other in compared if lead >= 0 else ():
             shared = (one for one in self.scores if one in other[self.part])
             if behind := [score_named(one).name for one in shared if self._lead(other, one) < 0]:
                 lines.append(f"It is behind {other['name']} on {with_and(behind)}")
