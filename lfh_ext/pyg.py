@@ -5,10 +5,10 @@ from typing import Any
 from torch import Tensor
 from torch_geometric.nn import MessagePassing
 
-from .nn import hypergraph
+from . import nn
 
 
-class HypergraphConv(hypergraph.HypergraphConv, MessagePassing):
+class HypergraphConv(nn.HypergraphConv, MessagePassing):
     """`lfh_ext.nn.HypergraphConv` for `to_hetero`, and for explainers that learn an edge mask.
 
     It has the same arguments, results and `state_dict`. A mask has a value for each column of

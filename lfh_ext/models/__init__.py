@@ -3,22 +3,10 @@
 from typing import TYPE_CHECKING
 
 from .._lazy import lazy_names
-from .hypergraph import (
-    EDHNN,
-    HGNN,
-    HGNNP,
-    HNHN,
-    AllDeepSets,
-    AllSetTransformer,
-    HyperedgeTransformer,
-    HyperGCN,
-    HypergraphNetwork,
-    UniGAT,
-    UniGCN,
-    UniGCNII,
-    UniGIN,
-    UniSAGE,
-)
+from .hypergraph.allset import AllDeepSets, AllSetTransformer
+from .hypergraph.convolutions import HGNN, HGNNP, HNHN, HyperGCN, UniGAT, UniGCN, UniGIN, UniSAGE
+from .hypergraph.network import HypergraphNetwork
+from .hypergraph.residual import EDHNN, HyperedgeTransformer, UniGCNII
 
 if TYPE_CHECKING:
     from .architecture import FUSIONS, Architecture

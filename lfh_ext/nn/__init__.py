@@ -3,31 +3,18 @@
 from typing import TYPE_CHECKING
 
 from .._lazy import lazy_names
-from .hypergraph import (
-    MLP,
-    AllDeepSetsConv,
-    AllSetAttention,
-    AllSetConv,
-    AllSetTransformerConv,
-    EDHNNConv,
-    Features,
-    HGNNConv,
-    HGNNPConv,
-    HNHNConv,
-    HyperGCNConv,
-    HyperGCNGraph,
-    HypergraphConv,
-    HypergraphModule,
-    SetAttentionConv,
-    SparseFeatures,
-    SparseLinear,
-    Structure,
-    UniGATConv,
-    UniGCNConv,
-    UniGCNIIConv,
-    UniGINConv,
-    UniSAGEConv,
-)
+from .hypergraph.allset import AllDeepSetsConv, AllSetTransformerConv
+from .hypergraph.allset_conv import AllSetAttention, AllSetConv
+from .hypergraph.edhnn_conv import EDHNNConv
+from .hypergraph.hgnn_conv import HGNNConv, HGNNPConv
+from .hypergraph.hnhn_conv import HNHNConv
+from .hypergraph.hypergcn_conv import HyperGCNConv, HyperGCNGraph
+from .hypergraph.hypergraph_conv import HypergraphConv
+from .hypergraph.layer import HypergraphModule, Structure
+from .hypergraph.mlp import MLP
+from .hypergraph.set_attention import SetAttentionConv
+from .hypergraph.sparse_linear import Features, SparseFeatures, SparseLinear
+from .hypergraph.unignn import UniGATConv, UniGCNConv, UniGCNIIConv, UniGINConv, UniSAGEConv
 
 if TYPE_CHECKING:
     from .lfh.candidate_search import CandidateSearch

@@ -9,11 +9,14 @@ import pytest
 import torch
 
 from lfh_ext import Incidence, kernels, models, transforms
-from lfh_ext.models import hypergraph
 from lfh_ext.nn import SparseFeatures
 from tests.kernels.cases import assert_near, random_index
 
-NAMES = [name for name in hypergraph.__all__ if name != "HypergraphNetwork"]
+NAMES = [
+    name
+    for name in models.__all__
+    if models.HypergraphNetwork in getattr(getattr(models, name), "__mro__", ())[1:]
+]
 each_network = pytest.mark.parametrize("name", NAMES)
 
 

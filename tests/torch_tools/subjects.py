@@ -1,6 +1,6 @@
 """Every public kernel and hypergraph layer, as a module of a hypergraph and of tensors.
 
-A kernel needs a line in KERNELS. A layer is found by its name in `lfh_ext.nn.hypergraph`, and needs
+A kernel needs a line in KERNELS. A layer is found by its name in `lfh_ext.nn`, and needs
 a line in LAYERS only if `Layer(F, F)(x, hypergraph)` does not fit it, or to try other settings.
 """
 
@@ -8,8 +8,8 @@ import torch
 from torch import nn
 
 from lfh_ext import Incidence, kernels, models
+from lfh_ext import nn as layers
 from lfh_ext.kernels._steps.epilogue import seeded_dropout
-from lfh_ext.nn import hypergraph
 
 N, M, NNZ, H, F = 7, 5, 13, 2, 4
 # Shuffled, with a repeat. Node 6 and hyperedge 2 are empty.
@@ -84,21 +84,20 @@ NOT_KERNELS = {"reference"}
 # name: (constructor, the shapes of x and of the tensors that follow the hypergraph)
 LAYERS = {
     "HypergraphConv:attention": (
-        lambda: hypergraph.HypergraphConv(F, F, use_attention=True, heads=H),
+        lambda: layers.HypergraphConv(F, F, use_attention=True, heads=H),
         [(N, F), (M, 1), (M, F)],
     ),
-    "HGNNConv:weighted": (lambda: hypergraph.HGNNConv(F, F, use_bn=True), [(N, F), (M,)]),
-    "EDHNNConv": (lambda: hypergraph.EDHNNConv(F), [(N, F)]),
-    "UniGCNIIConv": (lambda: hypergraph.UniGCNIIConv(F), [(N, F), (N, F)]),
-    "HNHNConv": (lambda: hypergraph.HNHNConv(F, F, alpha=-1.5, beta=-0.5), [(N, F)]),
-    "HyperGCNConv": (lambda: hypergraph.HyperGCNConv(F, F, use_mediator=True), [(N, F)]),
+    "HGNNConv:weighted": (lambda: layers.HGNNConv(F, F, use_bn=True), [(N, F), (M,)]),
+    "EDHNNConv": (lambda: layers.EDHNNConv(F), [(N, F)]),
+    "UniGCNIIConv": (lambda: layers.UniGCNIIConv(F), [(N, F), (N, F)]),
+    "HNHNConv": (lambda: layers.HNHNConv(F, F, alpha=-1.5, beta=-0.5), [(N, F)]),
+    "HyperGCNConv": (lambda: layers.HyperGCNConv(F, F, use_mediator=True), [(N, F)]),
     "UniGIN": (lambda: models.UniGIN(F, F, F, level="hyperedge", self_loops=False), [(N, F)]),
 }
-NOT_LAYERS = {"HypergraphModule", "MLP", "SparseLinear"}
 
-for _name in hypergraph.__all__:
-    _layer = getattr(hypergraph, _name)
-    if _name not in NOT_LAYERS and isinstance(_layer, type) and issubclass(_layer, nn.Module):
+for _name in layers.__all__:
+    _layer = getattr(layers, _name)
+    if layers.HypergraphModule in getattr(_layer, "__mro__", ())[1:]:
         LAYERS.setdefault(_name, (lambda layer=_layer: layer(F, F), [(N, F)]))
 
 

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from torch import Tensor, nn
 
 from ...incidence import Incidence
-from ...nn.hypergraph import MLP, AllDeepSetsConv, AllSetTransformerConv
+from ...nn import MLP, AllDeepSetsConv, AllSetTransformerConv
 from .network import HypergraphNetwork
 
 

@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
+from ... import nn as layers
 from ..._torch_private import is_recorded
 from ...incidence import Incidence
-from ...nn import hypergraph as layers
 from ...nn.hypergraph.sparse_linear import Features
 from .network import HypergraphNetwork, Level, kept
 

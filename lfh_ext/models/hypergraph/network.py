@@ -9,7 +9,7 @@ from torch import Tensor
 from ... import kernels
 from ..._torch_private import is_recorded
 from ...incidence import Incidence
-from ...nn.hypergraph import MLP, HypergraphModule
+from ...nn import MLP, HypergraphModule
 from ...nn.hypergraph.layer import IndexCache, Structure
 from ...nn.hypergraph.sparse_linear import Features, dropped, prepared
 from ...transforms import add_self_loops

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ... import kernels
 from ...incidence import Incidence
-from ...nn.hypergraph import MLP, EDHNNConv, SetAttentionConv, SparseLinear, UniGCNIIConv
+from ...nn import MLP, EDHNNConv, SetAttentionConv, SparseLinear, UniGCNIIConv
 from ...nn.hypergraph.sparse_linear import Features
 from .network import HypergraphNetwork
 

@@ -5,7 +5,8 @@ from torch import Tensor, nn
 
 from ... import kernels
 from ...incidence import Incidence
-from .layer import HypergraphModule, IndexCache, Structure, head_width
+from .._parts import head_width
+from .layer import HypergraphModule, IndexCache, Structure
 from .mlp import MLP, norm_steps
 from .sparse_linear import Features, SparseLinear, folded, prepared, project
 

@@ -5,26 +5,23 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
 from ..._torch_private import is_recorded, unobserved, without_wrappers
 from ...incidence import Incidence
+from .._parts import Resettable
 
 Structure = Tensor | Incidence | Sequence[Incidence]
 """A raw index [2, nnz], an `Incidence`, or a list of them, as PyG's `DataLoader` collates."""
 
 
-class HypergraphModule(nn.Module):
+class HypergraphModule(Resettable):
     """The base of hypergraph layers and networks. `forward` begins with `self.incidence(...)`."""
 
     def __init__(self) -> None:
         super().__init__()
         self._index_cache = IndexCache()
-
-    def reset_parameters(self) -> None:
-        """Initialise every module inside afresh. A layer with its own parameters extends this."""
-        _reset_children(self)
 
     def incidence(
         self,
@@ -65,19 +62,6 @@ class HypergraphModule(nn.Module):
                 f"expected {inc.num_nodes} and {inc.num_edges}, as the Incidence has"
             )
         return inc if inc.device == x.device else inc._cached(x.device, lambda: inc.to(x.device))
-
-
-def head_width(channels: int, heads: int) -> int:
-    """The width of each of the heads that share `channels`."""
-    if heads < 1 or channels % heads:
-        raise ValueError(f"out_channels is {channels}; expected a multiple of heads, {heads}")
-    return channels // heads
-
-
-def _reset_children(module: nn.Module) -> None:
-    for child in module.children():
-        reset = getattr(child, "reset_parameters", None)
-        _reset_children(child) if reset is None else reset()
 
 
 class IndexCache:

@@ -3,7 +3,8 @@
 from torch import Tensor, nn
 
 from ... import kernels
-from .layer import HypergraphModule, Structure, head_width
+from .._parts import head_width
+from .layer import HypergraphModule, Structure
 from .mlp import norm_steps
 from .sparse_linear import Features, SparseLinear
 

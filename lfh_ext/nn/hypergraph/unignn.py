@@ -6,8 +6,9 @@ from torch import Tensor, nn
 
 from ... import kernels
 from ...incidence import Incidence
+from .._parts import head_width
 from .dhg_layer import DHGLayer
-from .layer import HypergraphModule, Structure, head_width
+from .layer import HypergraphModule, Structure
 from .propagation import degree_powers
 from .sparse_linear import Features, SparseLinear, head_products, project
 
