@@ -21,7 +21,9 @@ _COMPONENTS, _RIDGE_COMPONENTS, _QUANTILES = 16, 64, 33
 _MOST_LONE_FLAGS, _MOST_FLAGS, _FEWEST_USES, _WIDEST_WITHOUT_COMPONENTS = 1024, 60, 5, 500
 _MOST_CELLS, _MOST_MEANS = 2**22, 256
 """Of words times classes, beyond which the rarest are left out; and of bags times classes."""
-_PENALTIES, _STEPS, _NUMERIC_WEIGHT = (1.0, 4.0, 16.0), 20, 0.5
+_PENALTIES, _STEPS, _NUMERIC_WEIGHT = (1.0, 4.0, 16.0), 20, 0.4
+_LARGEST = 8.0
+"""In standard deviations, of a number as the ridge regression reads it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,9 +101,10 @@ class TreeFeatures:
 
     def columns(self, query: Query) -> np.ndarray:
         """[n, F], as float64, in which times and large amounts keep their digits."""
-        return np.concatenate([self._columns(chunk) for chunk in chunks_of(query)])
+        return np.concatenate([self.columns_and_ridge(chunk)[0] for chunk in chunks_of(query)])
 
-    def _columns(self, query: Query) -> np.ndarray:
+    def columns_and_ridge(self, query: Query) -> tuple[np.ndarray, Tensor]:
+        """Of a chunk of rows. The regression estimates the centred targets."""
         tokens, originals = Tokens.of(query), query.originals
         places = torch.searchsorted(self.train, originals).clamp(max=len(self.train) - 1)
         folds = self.folds[places].where(self.train[places] == originals, _FOLDS)
@@ -127,7 +130,7 @@ class TreeFeatures:
         made = (made.double() * 4096).round()
         codes = self._by_bag(words, self.codes[words.columns, None].double())[:, self._coded, 0]
         codes = codes.where(codes < MOST_CATEGORIES, 0)
-        return torch.cat([codes, numbers, tokens.dense(self.flags), made], dim=1).numpy()
+        return torch.cat([codes, numbers, tokens.dense(self.flags), made], dim=1).numpy(), ridge
 
     @property
     def num_categorical(self) -> int:
@@ -156,8 +159,8 @@ class TreeFeatures:
         return words._replace(values=values / lengths.clamp(min=1e-6))
 
     def _dense(self, query: Query, numbers: Tensor) -> Tensor:
-        """Meta-path components; the numeric columns as normal scores, and standardised; and 1. In
-        normal scores a linear model sees ratios of amounts, which trees find only step by step."""
+        """Meta-path components; the numeric columns standardised, compressed and as normal scores;
+        and 1. In the last two forms a linear model sees ratios of amounts, which trees miss."""
         values, knots = numbers.T.contiguous(), self.quantiles
         below, above = (torch.searchsorted(knots, values, right=side) for side in (False, True))
         low, high = (knots.gather(1, p.clamp(0, knots.shape[1] - 1)) for p in (below - 1, below))
@@ -169,7 +172,10 @@ class TreeFeatures:
         scaled = (
             dense_columns(query.features, numeric) * (scales.facts[0] * len(scales.columns)) ** 0.5
         )
-        parts = [query.projected(self.projection), torch.cat([scores, scaled], 1) * _NUMERIC_WEIGHT]
+        centres, spreads = knots[:, 1:-1].mean(1), knots[:, 1:-1].std(1)
+        linear = ((numbers - centres) / spreads).nan_to_num(0, 0, 0).clamp(-_LARGEST, _LARGEST)
+        forms = torch.cat([linear.float(), scaled, scores], dim=1)
+        parts = [query.projected(self.projection), forms * _NUMERIC_WEIGHT]
         return F.pad(torch.cat(parts, dim=1), (0, 1), value=1)
 
 

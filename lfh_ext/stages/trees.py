@@ -26,7 +26,9 @@ _MOST_OUTPUTS, _MOST_OUTPUTS_OF_A_GRAPH, _MOST_NUMERIC_OF_A_GRAPH = 100, 20, 128
 _RATE, _FEWEST_ROUNDS, _MOST_ROUNDS, _PATIENCE = 0.08, 30, 1000, 30
 _FEW_LABELS = 500
 """Below this, further members cost nothing and steady the answer."""
-_SHARES_PRIOR, _LARGEST_LOGIT = 1.0, 15.0
+_LINEAR, _SHARES_PRIOR, _LARGEST_LOGIT = 0.15, 1.0, 15.0
+_FLATTEST = 0.1
+"""Of a probability against its logit. A rare class's tangent would overshoot."""
 _LEAST_GAIN = 5e-4
 """Of the loss. Without it, trees on classes that they separate would never stop."""
 
@@ -35,11 +37,13 @@ _LEAST_GAIN = 5e-4
 class BoostedTrees(TreeFeatures, Stage):
     """A node's opinion is a mean of boosted models' logits on its `TreeFeatures`. Its members err
     differently: shallow trees, trees with random thresholds, and deep ones that group categories.
+    The features' ridge regression is the last member, since trees follow a straight line poorly.
 
     Attributes:
         forest: the arrays of a `Forest`, with outputs for each member in turn.
         rounds: of each member. Several labels have a model for each label, and this is their mean.
         shares: [members], their weights.
+        tangent: [2, outputs], an intercept and a slope from the ridge regression to logits.
         offset: [C], which takes the classes' shares out.
         largest: bounds the logits, which for a label that training lacks would be huge.
     """
@@ -50,6 +54,7 @@ class BoostedTrees(TreeFeatures, Stage):
     forest: tuple[Tensor, ...] = ()
     rounds: tuple[int, ...] = ()
     shares: Tensor = UNFITTED
+    tangent: Tensor = UNFITTED
     offset: Tensor = UNFITTED
     largest: float = _LARGEST_LOGIT
 
@@ -82,9 +87,12 @@ class BoostedTrees(TreeFeatures, Stage):
 
     def _by_member(self, query: Query) -> Tensor:
         """[n, C, members]"""
-        sums = np.concatenate([self._forest(self.columns(chunk)) for chunk in chunks_of(query)])
-        logits = torch.from_numpy(sums).float().clamp(-self.largest, self.largest)
-        logits = logits.unflatten(1, (len(self.shares), -1)).mT
+        parts = []
+        for x, ridge in map(self.columns_and_ridge, chunks_of(query)):
+            sums = torch.from_numpy(self._forest(x)).float().unflatten(1, (len(self.rounds), -1))
+            linear = ridge * self.tangent[1] + self.tangent[0]
+            parts.append(torch.cat([sums, linear[:, None]], dim=1).mT)
+        logits = torch.cat(parts).clamp(-self.largest, self.largest)
         if logits.shape[1] < len(self.offset):  # Two classes have the log odds of the second.
             logits = torch.cat([-logits, logits], dim=1) / 2
         return logits + self.offset[:, None]
@@ -136,7 +144,8 @@ class BoostedTrees(TreeFeatures, Stage):
             **{part.name: getattr(features, part.name) for part in fields(features)},
             forest=tuple(map(torch.from_numpy, (forest.splits, forest.values, forest.roots))),
             rounds=tuple(int(own.mean()) for own in rounds_by_member),
-            shares=torch.full((len(members),), 1 / len(members)),
+            shares=torch.tensor([(1 - _LINEAR) / len(members)] * len(members) + [_LINEAR]),
+            tangent=_tangent(data),
             offset=-class_shares(data.train_labels, data.num_classes).log(),
             largest=1e30 if data.family is Family.NUMBERS else _LARGEST_LOGIT,
         )
@@ -151,6 +160,17 @@ def _sample_of(data: Training) -> Training:
         val=sampled(data.val, _MOST_VALIDATED),
         val_labels=sampled(data.val_labels, _MOST_VALIDATED),
     )
+
+
+def _tangent(data: Training) -> Tensor:
+    means = data.targets(data.train_labels).mean(0)
+    if data.family is Family.NUMBERS:
+        return torch.stack([means, torch.ones(1)])
+    means = means.clamp(1e-3, 1 - 1e-3)
+    if data.family is Family.CLASSES and data.num_classes > 2:
+        return torch.stack([means.log(), 1 / means.clamp(min=_FLATTEST)])
+    means = means[data.family is Family.CLASSES :]
+    return torch.stack([means.logit(), 1 / (means * (1 - means)).clamp(min=_FLATTEST)])
 
 
 def _columns(labels: Tensor) -> list[np.ndarray]:
