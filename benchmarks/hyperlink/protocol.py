@@ -3,7 +3,6 @@
 from copy import copy
 from pathlib import Path
 from statistics import geometric_mean, mean
-from time import process_time
 from typing import ClassVar
 
 import numpy as np
@@ -15,7 +14,7 @@ from lfh_ext.hyperlink.predictors import Auto
 from .common import SAMPLERS, Cases, Record, for_each_dataset, print_table, read
 from .triangles import open_triangles
 
-SUGGESTIONS = 100
+SUGGESTIONS, CALIBRATED = 100, 2500
 
 
 class _Auto(Auto):
@@ -34,15 +33,16 @@ def cases(data: Path) -> Cases:
 def _measure(data: Path, name: str) -> Record:
     log = read(data, name)
     models = {label: cls() for label, cls in (hyperlink.PREDICTORS | {"auto": _Auto}).items()}
-    split, start = hyperlink.split(log.incidence, log.times), process_time()
+    split = hyperlink.split(log.incidence, log.times)
     record = hyperlink.evaluate(split, models, SAMPLERS).as_dict()
-    record["seconds"] = process_time() - start
     later = set(map(frozenset, split.held_out.to_groups()))
-    groups, chances = _Auto.fits[0].suggest(SUGGESTIONS, min_size=3)
+    groups, chances = _Auto.fits[0].suggest(CALIBRATED, min_size=3)
     _Auto.fits.clear()
+    occurs = [frozenset(group) in later for group in groups.to_groups()]
+    record["calibration"] = {"occur": sum(occurs), "the sum of their chances": chances.sum().item()}
     record["suggest"] = {
-        "auto": sum(frozenset(group) in later for group in groups.to_groups()),
-        "the sum of auto's chances": chances.sum().item(),
+        "auto": sum(occurs[:SUGGESTIONS]),
+        "the sum of auto's chances": chances[:SUGGESTIONS].sum().item(),
         "open triangles": sum(
             frozenset(g) in later for g in open_triangles(split.past, SUGGESTIONS)
         ),
@@ -89,11 +89,7 @@ def show(results: dict[str, Record]) -> None:
         for name in hyperlink.PREDICTORS
     ]
     print_table(["mean AUC (shuffled)", *SAMPLERS], aucs)
-    sources = next(iter(records))["suggest"]
-    table(
-        f"of {SUGGESTIONS} suggestions",
-        {k: [r["suggest"][k] for r in records] for k in sources},
-        ".1f",
-    )
+    for part, count in (("suggest", SUGGESTIONS), ("calibration", CALIBRATED)):
+        rows = {k: [r[part][k] for r in records] for k in next(iter(records))[part]}
+        table(f"of {count} suggestions", rows, ".1f")
     table("positives", {"share left out": [r["protocol"]["share_left_out"] for r in records]})
-    table("evaluate", {"CPU seconds": [r["seconds"] for r in records]}, ".0f")
