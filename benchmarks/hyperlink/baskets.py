@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from time import process_time
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, csr_matrix
@@ -45,9 +46,8 @@ class ALS(Predictor):
         return own @ self.model.item_factors.T
 
 
-MODELS = {"popularity": Popularity, "ALS": ALS} | {
-    name: hyperlink.PREDICTORS[name] for name in ("item_knn", "ease", "auto")
-}
+MODELS: dict[str, type[Predictor]] = {"popularity": Popularity, "ALS": ALS}
+MODELS |= {name: hyperlink.PREDICTORS[name] for name in ("item_knn", "ease", "auto")}
 ALS_GRID = {
     "alpha": (5, 10, 20, 40, 80, 160, 320),
     "regularization": (3, 10, 30, 100, 300),
@@ -72,7 +72,7 @@ def _hits(model: Predictor, split: Split, hidden_in_each: int) -> float:
 
 
 def _measure(data: Path, label: str) -> Record:
-    log, settings = read(data, "retail"), {}
+    log, settings = read(data, "retail"), dict[str, Any]()
     split = hyperlink.split(log.incidence, log.times)
     if label == "ALS":
         inner = hyperlink.split(split.past, split.times)

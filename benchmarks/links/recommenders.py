@@ -46,7 +46,7 @@ _ALS = {
     "alpha": (1, 3, 10, 20, 40, 80),
     "regularization": (3, 10, 30, 60, 100, 300),
 }
-PEERS = {
+PEERS: dict[str, tuple[Callable[..., Model], dict[str, Any]]] = {
     "popularity": (popularity, {}),
     "item-kNN": (item_knn, _KNN),
     "EASE": (partial(Ease, most=10_000), {"penalty": (10, 30, 100, 300, 1000, 3000)}),

@@ -20,7 +20,7 @@ from .splits import Split
 from .triangles import Triangles
 
 HARD_SAMPLERS = ("motif", "clique")
-PEERS = ("cooccurrence", "item_knn", "ease")
+PEERS = ("cooccurrence", "item_knn", "ease", "common_neighbours")
 """The simple predictors that hits at 10 stand beside."""
 MEASURES = {
     "hits_at_10": "hits at 10, new groups",

@@ -86,7 +86,7 @@ def sample_negatives(
     )
     if sizes is not None and len(shares) == 1:
         filled, index = _draw(sampler, next(iter(shares)), sizes)
-        found = Incidence(index, inc.num_nodes, np.count_nonzero(filled))
+        found = Incidence(index, inc.num_nodes, int(np.count_nonzero(filled)))
     else:
         parts = list(_parts(sampler, shares, count, sizes, np.random.default_rng(seed)))
         found = _in_their_places(parts, count, inc.num_nodes)

@@ -114,9 +114,8 @@ class Baskets:
         snapshot, given, added = self.snapshot, partial.members, nodes[partial.owners]
         known = snapshot.exact[partial.keys + snapshot.keys[nodes]][:, [ROWS, SLOW, FAST, LAST]]
         pairs = [self._ease.between(given, added)]
-        pairs += [
-            self._recent_ease.between(*way, self._rates) for way in ((given, added), (added, given))
-        ]
+        for first, second in ((given, added), (added, given)):
+            pairs.append(self._recent_ease.between(first, second, self._rates))
         if (similarity := self.extractor.similarity) is not None:
             pairs += list(similarity.of_pairs(given, added).T)
         pooled = [part for values in pairs for part in _pooled(values, partial)]

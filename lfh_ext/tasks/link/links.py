@@ -58,7 +58,7 @@ def unlabelled(graph: Graph) -> Graph:
 
 def links_of(graph: Graph) -> Tensor:
     """[L, 2]: each link once, the lower number first, without self-loops."""
-    links = _ends(codes(graph.edge_index.T.long(), graph).unique(), graph)
+    links = _ends(distinct_codes(codes(graph.edge_index.T.long(), graph)), graph)
     return links[links[:, 0] != links[:, 1]]
 
 
@@ -92,7 +92,8 @@ def directed_links(graph: Graph, relations: list[TypePair]) -> DirectedLinks:
     roles = 2 * edge_type + (runs_down != flipped[place])
     # A bit for each edge type and direction, few enough to leave room for the node types.
     marks = torch.zeros(len(ends), dtype=torch.long).index_add(0, place, 1 << roles % 40)
-    relation = ((marks * types + low) * types + high).unique(return_inverse=True)[1]
+    relation = (marks * types + low) * types + high
+    relation = torch.searchsorted(distinct_codes(relation), relation)
     return DirectedLinks(torch.where(flipped[:, None], ends.flip(1), ends), relation, is_mutual)
 
 
@@ -100,24 +101,24 @@ def edge_directions(graph: Graph) -> set[TypePair]:
     """The node types from which and to which the graph has edges."""
     edges, types = graph.edge_index.long(), len(graph.counts)
     source, target = graph.node_type[edges[:, edges[0] != edges[1]]]
-    return {divmod(code, types) for code in (source * types + target).unique().tolist()}
+    return {divmod(code, types) for code in distinct_codes(source * types + target).tolist()}
 
 
 def relations_of(graph: Graph) -> list[TypePair]:
     """Each two linked types once, as their edges run. Where those run both ways, the sources are
     the type with the more regular degree: films choose directors, and not the other way."""
-    directions, links = edge_directions(graph), links_of(graph)
-    ends = torch.cat([links, links.flip(1)])
-    other_types = graph.node_type[ends[:, 1]]
+    directions, ends = edge_directions(graph), links_of(graph).T
+    own, others = torch.cat([ends, ends.flip(0)], dim=1)
 
     def dispersion(pair: TypePair) -> tuple[float, TypePair]:
-        degrees = ends[other_types == pair[1], 0].bincount(minlength=graph.num_nodes).double()
+        degrees = (
+            own[graph.node_type[others] == pair[1]].bincount(minlength=graph.num_nodes).double()
+        )
         degrees = degrees[graph.starts[pair[0]] : graph.starts[pair[0] + 1]]
         return float(degrees.var(correction=0) / degrees.mean()), pair
 
-    return sorted(
-        {min(p, p[::-1], key=dispersion) if p[::-1] in directions else p for p in directions}
-    )
+    mutual = {min(p, p[::-1]) for p in directions if p[::-1] in directions and p[0] != p[1]}
+    return sorted(directions - {max(p, p[::-1], key=dispersion) for p in mutual})
 
 
 def within(pairs: Tensor, graph: Graph, types: TypePair) -> tuple[Tensor, Tensor]:
@@ -133,7 +134,7 @@ def relation_edges(graph: Graph, types: TypePair) -> tuple[Tensor, Tensor]:
     edges = edges[edges[:, 0] != edges[:, 1]]
     both = edges if types[0] == types[1] else torch.cat([edges, edges.flip(1)])
     ends, width = within(both, graph, types)[1], graph.counts[types[1]]
-    distinct = (ends[:, 0] * width + ends[:, 1]).unique()
+    distinct = distinct_codes(ends[:, 0] * width + ends[:, 1])
     ends = torch.stack([distinct // width, distinct % width], dim=1)
     return ends + torch.tensor([graph.starts[one] for one in types]), ends
 
@@ -154,7 +155,12 @@ def places_by_time(
 
 def codes(pairs: Tensor, graph: Graph) -> Tensor:
     """One number for each pair, whichever way round it is given."""
-    return pairs.amin(1) * graph.num_nodes + pairs.amax(1)
+    return torch.minimum(*pairs.T) * graph.num_nodes + torch.maximum(*pairs.T)
+
+
+def distinct_codes(values: Tensor) -> Tensor:
+    """In order. NumPy sorts several times as fast as torch."""
+    return torch.from_numpy(np.sort(values.numpy())).unique_consecutive()
 
 
 def find(wanted: Tensor, among: Tensor) -> tuple[Tensor, Tensor]:

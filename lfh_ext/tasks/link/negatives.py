@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ...graph import Graph
-from .links import codes, find
+from .links import codes, distinct_codes, find
 
 _DRAWS = 30
 
@@ -31,7 +31,7 @@ def with_swapped_targets(
     Every node is then as often in a negative as in a link, so neither its degree nor the hole that
     a hidden link leaves can tell them apart. A link that finds no partner is left out.
     """
-    taken, waiting = codes(known, graph).sort().values, torch.arange(len(positives))
+    taken, waiting = distinct_codes(codes(known, graph)), torch.arange(len(positives))
     partner = torch.full_like(waiting, -1)
     for _ in range(_DRAWS):
         waiting = waiting[torch.randperm(len(waiting), generator=generator)]
@@ -51,7 +51,7 @@ def with_random_pairs(
     graph: Graph, positives: Tensor, known: Tensor, generator: torch.Generator, ratio: int = 1
 ) -> Pairs:
     """`ratio` pairs of any nodes for each positive; fewer if nearly all pairs are `known`."""
-    taken, found, count = codes(known, graph).sort().values, [], ratio * len(positives)
+    taken, found, count = distinct_codes(codes(known, graph)), [], ratio * len(positives)
     for _ in range(_DRAWS):
         drawn = torch.randint(2**62, (count, 2), generator=generator) % graph.num_nodes
         found.append(drawn[_is_free(drawn, taken, graph)].sort(dim=1).values)

@@ -17,6 +17,7 @@ from .links import (
     TypePair,
     codes,
     directed_links,
+    distinct_codes,
     find,
     links_of,
     places_by_time,
@@ -152,7 +153,7 @@ def supervision_edges(split: LinkSplit, seed: int) -> tuple[Graph, Pairs]:
 
 def without(graph: Graph, links: Tensor, derived: tuple[Derived, ...]) -> Graph:
     """The graph with no trace of the links: neither edges, nor features that came through them."""
-    kept = ~find(codes(graph.edge_index.T.long(), graph), codes(links, graph).sort().values)[1]
+    kept = ~find(codes(graph.edge_index.T.long(), graph), distinct_codes(codes(links, graph)))[1]
     return rebuilt(graph.with_edges(kept), derived)
 
 

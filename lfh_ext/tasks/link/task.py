@@ -11,6 +11,7 @@ from ..._io.tables import Columns
 from ...data import Dataset
 from ...engine.examples import Examples
 from ...engine.trainer import Trainer
+from ...engine.tuning import MOST_NODES_FOR_ATTENTION
 from ..base import Run, Task
 from ..membership import membership_statistics
 from . import report
@@ -100,7 +101,9 @@ def _train(
     """
     graph, supervised = supervision_edges(split, trainer.seed)
     trainer.encode(graph, None, supervised.nodes.numel(), 1)
-    head, facts = trainer.train(LinkHead, _examples(supervised), _examples(val))
+    # A large graph gets no hypergraph layer, whose searches would take most of the run.
+    is_large = graph.num_nodes > MOST_NODES_FOR_ATTENTION
+    head, facts = trainer.train(LinkHead, _examples(supervised), _examples(val), is_large)
     untrained, trained = (
         Linker(one, graph).with_inputs(trainer.inputs)
         for one in (LinkHead(trainer.new_model()), head)

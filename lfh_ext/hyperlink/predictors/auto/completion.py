@@ -82,7 +82,8 @@ def _logits(features: np.ndarray, learned: Arrays) -> np.ndarray:
 
 def _temperatures(lists: _Lists, learned: Arrays) -> np.ndarray:
     """The loss fixes only an order, so a scale is chosen by the softmax's likelihood."""
-    found = _logits(np.vstack(lists.features), learned).reshape(len(lists.weights), -1, 2)
+    count, places, width = lists.features.shape
+    found = _logits(lists.features.reshape(-1, width), learned).reshape(count, places, 2)
     tried = np.geomspace(0.25, 256, 41)
     leads = torch.from_numpy((found[:, 1:] - found[:, :1]) / tried[:, None, None, None])
     losses = F.softplus((leads + torch.from_numpy(lists.others).log()).logsumexp(2)).numpy()
