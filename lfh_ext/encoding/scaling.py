@@ -1,20 +1,23 @@
 """Brings features of any kind (0/1, counts, signed, any unit) to one scale. No label is used."""
 
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import torch
 from scipy.sparse import csr_array, vstack
+from torch import Tensor
 
 from ..graph import Graph
 from ..incidence import Incidence
 from .inputs import Features, SparseRows
-from .stacking import stacked
 
 _DENSE_FROM = 0.25
 """The share of non-zeros above which a matrix product beats a gather."""
 _CELLS_AT_ONCE, _FEWEST_SAMPLED = 2**23, 2000
+MOST_BYTES_HELD = 2**29
+"""Of dense scaled features. More go to a mapped temporary file."""
 
 Matrix: TypeAlias = csr_array | np.ndarray
 
@@ -82,7 +85,7 @@ class ColumnScales(NamedTuple):
             return torch.empty(rows.shape[0], 0)
         shape = rows.shape[0], len(self.columns)
         if self.facts[0] > _DENSE_FROM:
-            return stacked(map(self._dense, _in_blocks(rows)), shape)
+            return _stacked(map(self._dense, _in_blocks(rows)), shape)
         parts, first = [], 0
         for block in _in_blocks(rows):
             owners, places, values = self._cells(block)
@@ -163,3 +166,21 @@ def type_rows(graph: Graph, node_type: int) -> Matrix:
     sparse = csr_array(arrays, (last - first, entries.shape[1]), copy=True)
     sparse.eliminate_zeros()
     return sparse
+
+
+def _stacked(blocks: Iterable[np.ndarray], shape: tuple[int, int]) -> Tensor:
+    """Joins float32 blocks. A file for them has no name, so that not even a kill leaves it."""
+    size = 4 * shape[0] * shape[1]
+    if size <= MOST_BYTES_HELD:
+        return torch.from_numpy(np.concatenate(list(blocks)))
+    try:
+        with tempfile.TemporaryFile() as file:
+            # Written rather than mapped and filled, which on a full disk would crash.
+            file.writelines(block.data for block in blocks)
+            file.flush()
+            return torch.from_numpy(np.memmap(file, np.float32, "r+", shape=shape))
+    except OSError as error:
+        raise OSError(
+            f"cannot keep {size / 1e9:.1f} GB of scaled features in {tempfile.gettempdir()}: "
+            f"{error.strerror}; set TMPDIR to a folder with room"
+        ) from None

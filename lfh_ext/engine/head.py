@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from torch import Tensor, nn
 
 from ..models import LFH
+from ..nn.lfh.united_loss import label_losses
 from .examples import Batch, Examples
 
 
@@ -44,6 +45,20 @@ class Head(nn.Module, ABC):
         nodes = batch.examples.nodes
         outputs = self.outputs(_rows(embeddings, nodes), batch.examples.extras)
         return outputs, hypergraph and _rows(hypergraph.losses, nodes).mean(1)
+
+
+class LogitHead(Head):
+    """Cross-entropy, for targets that are classes [n], or 0 and 1 [n, C]."""
+
+    output_scales = (0.5, 0.7, 1.0, 1.4, 2.0, 2.8, 4.0)
+
+    def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return label_losses(outputs, targets)
+
+    def accuracies(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        if targets.dim() == 1:
+            return outputs.argmax(1) == targets
+        return ((outputs > 0) == targets).all(1)
 
 
 def _rows(values: Tensor, nodes: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ import torch
 from .. import _allocator
 from ..encoding.encoder import HALF_PRECISION_FROM
 from ..encoding.paths import FEATURE_RANK, IDENTITY_RANK, centred_paths, end_of, paths_into
-from ..encoding.stacking import MOST_BYTES_HELD
+from ..encoding.scaling import MOST_BYTES_HELD
 from ..graph import Graph
 from ..graph.relations import Schema
 from ..models import Architecture

@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader
 
 from lfh_ext import Incidence
 from lfh_ext.data import generate_graph
-from lfh_ext.encoding import scaling, stacking
+from lfh_ext.encoding import scaling
 from lfh_ext.engine import inference, loaders, memory
 from lfh_ext.engine.loaders import MiniBatchLoader
 from lfh_ext.graph import Graph
@@ -264,7 +264,7 @@ def test_large_dense_features_are_mapped_and_change_no_answer(monkeypatch, tmp_p
     graph = replace(graph, features=torch.cat([graph.features.to_dense(), torch.randn(456, 9)], 1))
     monkeypatch.setattr(scaling, "_CELLS_AT_ONCE", 4000)
     held = fit_encoder(graph, [0], Architecture())[1]
-    monkeypatch.setattr(stacking, "MOST_BYTES_HELD", 0)
+    monkeypatch.setattr(scaling, "MOST_BYTES_HELD", 0)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     mapped = fit_encoder(graph, [0], Architecture())[1]
     assert str(tmp_path) in Path("/proc/self/maps").read_text()

@@ -252,10 +252,7 @@ def _features(encoding: TableEncoding, known: NodeTable, table: Table) -> csr_ar
 
 
 def _add_edge_list(
-    edge_list: EdgeList,
-    table: Table,
-    parts: Assembly,
-    added: AddedRows,
+    edge_list: EdgeList, table: Table, parts: Assembly, added: AddedRows
 ) -> np.ndarray:
     """Gives the distinct sources as they first come. A table may hold sources alone."""
     columns = [table.require(edge_list.ends[0]), *filter(None, [table.find(edge_list.ends[1])])]

@@ -7,17 +7,19 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 from torch import Tensor
 
 from ..._io.tables import Columns
 from ...data import is_table
+from ...encoding import Encoder
+from ...encoding.inputs import Features, as_scipy
 from ...engine.examples import Examples
+from ...engine.head import LogitHead
 from ...graph import Graph
 from ...graph.matching import positions
 from ...kernels import dropout
 from ...models import LFH
-from ..classification import LogitHead, feature_rows
 from ..trained import Nodes, State, Trained
 from .links import LinkValues, TypePair, codes, edge_directions, within
 from .ranker import Ranker
@@ -131,7 +133,7 @@ class Linker(Trained):
         def features(node_type: int) -> csr_array:
             scaled: Any = {node_type: encoder.scales[node_type].apply(graph, node_type)}
             nodes = torch.arange(*graph.starts[node_type : node_type + 2])
-            return feature_rows(encoder, scaled, graph, nodes)
+            return _feature_rows(encoder, scaled, graph, nodes)
 
         def signals() -> Signals:
             assert model.signals is not None
@@ -266,3 +268,16 @@ class Linker(Trained):
 def check_top(top: int) -> None:
     if not isinstance(top, int | np.integer) or not 1 <= top <= MOST_TOP:
         raise ValueError(f"`top=` is {top!r}; expected a whole number from 1 to {MOST_TOP:,}")
+
+
+def _feature_rows(
+    encoder: Encoder, features: Sequence[Features], graph: Graph, nodes: Tensor
+) -> csr_array:
+    """The nodes' scaled features, in the graph's columns."""
+    types, blocks = graph.node_type[nodes], []
+    for node_type in types.unique().tolist():
+        own = nodes[types == node_type] - graph.starts[node_type]
+        rows = csr_array(as_scipy(features[node_type].index_select(0, own)))
+        arrays = (rows.data, encoder.scales[node_type].columns[rows.indices], rows.indptr)
+        blocks.append(csr_array(arrays, (rows.shape[0], max(encoder.num_features, 1))))
+    return vstack(blocks, "csr")[types.argsort(stable=True).argsort().numpy()]

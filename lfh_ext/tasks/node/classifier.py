@@ -10,11 +10,11 @@ from torch import Tensor
 
 from ..._indices import sampled
 from ..._io.tables import Columns
+from ...engine.head import LogitHead
 from ...graph import Graph
 from ...graph.limits import MOST_CLASSES
 from ...models import LFH
 from ...stages.family import Family, class_shares
-from ..classification import LogitHead
 from ..trained import Nodes, State
 from .decision import Decision, leave_one_out_evidence
 from .predictor import NodePredictor, PropagatingHead

@@ -97,10 +97,8 @@ def read_numbers(
 
 def check_sizes(table: Table, name: str, values: np.ndarray) -> None:
     """Programs write the largest float for "no data". `values` is [rows] or [rows, width]."""
-    if (
-        not max(np.fmax.reduce(values, None, initial=0), -np.fmin.reduce(values, None, initial=0))
-        > 1e38
-    ):
+    least, most = (extreme.reduce(values, None, initial=0) for extreme in (np.fmin, np.fmax))
+    if max(most, -least) <= 1e38:
         return
     sizes = abs(values.reshape(len(table), -1))
     bad = ((sizes > _LARGEST) | np.isclose(sizes, _LARGEST_FLOAT32, 2e-3)).any(1)
