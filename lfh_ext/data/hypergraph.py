@@ -16,7 +16,7 @@ from torch import Tensor
 from ..graph import Graph, NodeSplit
 from ..graph.blocks import as_ids
 from ..incidence import Incidence
-from ._input import counted, listed, nearest, shown
+from ._input import counted, did_you_mean, listed, shown
 
 Attributes = Mapping[int, dict[str, Any]]
 """By the number of a node, a hyperedge or an incidence. Those that have none are left out."""
@@ -106,7 +106,7 @@ class NamedHypergraph:
         if None in found:
             name = _plain(names[found.index(None)])
             known = map(str, islice(self.node_ids, _MOST_NAMES_COMPARED))
-            raise ValueError(f"unknown name {shown(name)}{nearest(name, known)}")
+            raise ValueError(f"unknown name {shown(name)}{did_you_mean(name, known)}")
         return torch.tensor(found, dtype=torch.long)
 
     def _number(self, name: Any) -> int | None:

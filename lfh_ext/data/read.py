@@ -10,7 +10,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from ._input import faults_of, is_frame, nearest, start_of
+from ._input import did_you_mean, faults_of, is_frame, start_of
 from .formats.unread import unread_format
 from .options import LAYOUTS, ReadRequest
 
@@ -127,7 +127,9 @@ def format_of(path: Path, request: ReadRequest, *readers: str) -> Format:
         formats = f"The formats that are read are {', '.join(names)}"
         if (given := request.format) and not request.layout:
             if not (fitting := [format for format in FORMATS if format.name == given.lower()]):
-                raise ValueError(f"there is no format {given!r}{nearest(given, names)}. {formats}")
+                raise ValueError(
+                    f"there is no format {given!r}{did_you_mean(given, names)}. {formats}"
+                )
         else:
             fitting = [format for format in FORMATS if format.fits(path, start)]
             fitting = fitting if path.is_dir() else fitting[:1]

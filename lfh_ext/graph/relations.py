@@ -13,7 +13,7 @@ from torch import Tensor
 from ..incidence import Incidence
 from .core import Graph
 from .limits import MOST_RELATIONS, check_limit
-from .weights import WeightScale, are_unequal, summed
+from .weights import WeightScale, are_unequal, merge_repeats
 
 
 class Relation(NamedTuple):
@@ -87,7 +87,7 @@ class Relations:
             edges = pairs.get(relation, none)
             index, weight = edges[:2], _weights_of(edges, graph)
             if are_unequal(weight) if is_new else schema.scale(number):
-                index, weights[relation] = summed(index, weight, max(counts))
+                index, weights[relation] = merge_repeats(index, weight, max(counts))
             given[relation] = Incidence(index, counts[relation.source], counts[relation.target])
         held = [k.reversed() if k.implied else k for k in schema.relations]
         if is_new and weights:

@@ -53,7 +53,7 @@ def are_unequal(weights: Tensor) -> bool:
     return len(given) > 1 and bool(given.max() - given.min() > 1e-9 * given.abs().max())
 
 
-def summed(index: Tensor, weights: Tensor, span: int) -> tuple[Tensor, Tensor]:
+def merge_repeats(index: Tensor, weights: Tensor, span: int) -> tuple[Tensor, Tensor]:
     """Each distinct edge of `index` [2, E] with the sum of its weights, or NaN if it has none."""
     codes, places = (index[0] * span + index[1]).unique(return_inverse=True)
     sums = torch.zeros(len(codes), dtype=torch.float64, device=index.device)

@@ -25,7 +25,7 @@ def read_graph(path: Path, request: ReadRequest) -> Graph:
         names = [name.rpartition("/") for name in archive.namelist()]
         homes = {file: zipfile.Path(archive, folder + slash) for folder, slash, file in names}
         if "edges.pkl" in homes:
-            return _read_gtn(homes["edges.pkl"], named.type_names_of(path))
+            return _read_gtn(homes["edges.pkl"], named.gtn_type_names(path))
         if "node.dat" in homes:
             return read_hgb(homes["node.dat"])
         raise ValueError("it holds neither HGB's node.dat nor GTN's edges.pkl; unpack it first")

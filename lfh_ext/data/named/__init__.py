@@ -12,7 +12,7 @@ from urllib.request import urlopen
 import numpy as np
 
 from ..._io.files import atomic_file
-from .._input import LOG, faults_of, nearest
+from .._input import LOG, did_you_mean, faults_of
 from .converted import SOURCES, counts_of
 
 GRAPHS = {
@@ -89,11 +89,11 @@ def located(path: Path, names: Collection[str]) -> Path:
         return cache_folder() / name
     if path.suffix:
         return path
-    advice = nearest(path.name, names) or f"; the names are {', '.join(names)}"
+    advice = did_you_mean(path.name, names) or f"; the names are {', '.join(names)}"
     raise ValueError(f"{path} is no file, folder or dataset name{advice}")
 
 
-def type_names_of(archive: Path) -> tuple[str, ...]:
+def gtn_type_names(archive: Path) -> tuple[str, ...]:
     return _TYPE_NAMES.get(_checksum(archive), ("centre", "first", "second"))
 
 

@@ -11,21 +11,21 @@ from ...graph import UNLABELLED, NodeSplit
 from ..dataset import Dataset
 from ..options import ReadRequest
 from .assembly import Assembly
-from .columns.lists import default_separators, described, separators_for
+from .columns.lists import default_separators, separators_for, split_at
 from .edge_list import EdgeList
 from .edges import add_edges, edge_values, found_ends, usual_weights
 from .encoding import LinkCounts, NodeTable, TableEncoding, numeric_columns
 from .roles import Roles, Tables, column_for, is_in, labelled_type, read_node_data, roles_by_type
 from .table import ColumnChecks, Table, column_of, plain
 
-Links = dict[str, list[tuple[str, str]]]
+LinkColumns = dict[str, list[tuple[str, str]]]
 """For each type of node, its link columns with the types that they name."""
 
 
 def build(
     nodes: Tables,
     roles: dict[str, Roles],
-    links: Links,
+    links: LinkColumns,
     edges: dict[str, Table],
     request: ReadRequest,
     edge_lists: Sequence[EdgeList] = (),
@@ -126,7 +126,7 @@ def _summary_of_keys(
             raise table.fault(column, table.is_filled(column).argmax(), problem)
         how = f"{made:,} links to {len(parts.ids[target]):,} {target} nodes"
         how += f", up to {counts[name].longest:,} in a row" * (counts[name].longest > 1)
-        how += described(tuple(known.separators[name]))
+        how += split_at(tuple(known.separators[name]))
         if target in listed and counts[name].unknown:
             how += f"; {counts[name].unknown:,} more name no row, and are left out"
         elif target not in listed and made == len(parts.ids[target]) > 2:

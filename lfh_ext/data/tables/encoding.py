@@ -16,7 +16,7 @@ from .. import _cells
 from ..dataset import Dataset
 from ..options import ReadRequest
 from .assembly import Assembly, EdgeKey
-from .columns.features import Column, joined
+from .columns.features import Column, side_by_side
 from .edge_list import EdgeList
 from .roles import NodeData
 from .table import Table
@@ -52,7 +52,7 @@ class NodeTable:
         return [*own, *(name for name, _ in self.links), *(c.name for c in self.columns)]
 
     def blank(self) -> csr_array:
-        return joined([column.blank() for column in self.columns], 1)
+        return side_by_side([column.blank() for column in self.columns], 1)
 
     def add_rows(self, table: Table, parts: Assembly) -> np.ndarray:
         """Each row's number within its type."""

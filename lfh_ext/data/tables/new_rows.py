@@ -19,7 +19,7 @@ from .._input import announce, counted, is_frame, listed, shown
 from ..dataset import Dataset
 from ..options import ReadRequest
 from .assembly import Assembly
-from .columns.features import joined
+from .columns.features import side_by_side
 from .columns.labels import spelling_key
 from .edge_list import EdgeList
 from .edges import AddedEdges, add_edges, edge_values
@@ -248,7 +248,7 @@ def _features(encoding: TableEncoding, known: NodeTable, table: Table) -> csr_ar
         with checks.of(table):
             features.append(column.encode(table, encoding.separators))
     checks.raise_any(table.request)
-    return joined(features, len(table))
+    return side_by_side(features, len(table))
 
 
 def _add_edge_list(

@@ -8,11 +8,11 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from .._input import is_frame, nearest
+from .._input import did_you_mean, is_frame
 from ..dataset import Dataset
 from ..options import ReadRequest
 from .assembly import Assembly
-from .building import Links, build
+from .building import LinkColumns, build
 from .columns.dates import holds_dates
 from .columns.features import vector_width
 from .columns.numeric import holds_numbers
@@ -139,7 +139,7 @@ def _likely_id(table: Table, roles: Roles) -> str | None:
 
 def _named_links(
     request: ReadRequest, nodes: Tables, ids: dict[str, str | None], aliases: dict[str, str]
-) -> Links:
+) -> LinkColumns:
     """Those of `link=`. Each names a table's rows, or values that become nodes."""
     given = [link_parts(link, nodes.values()) for link in request.link]
     keys = {column: node_type for node_type, column in ids.items() if column}
@@ -149,12 +149,12 @@ def _named_links(
         types[column] = other if other and len(nodes) > 1 else column
     shared = Counter(target for _, target in given if target)
     types = {name: name for name in shared if shared[name] > 1} | types | {k: k for k in nodes}
-    links: Links = {node_type: [] for node_type in nodes}
+    links: LinkColumns = {node_type: [] for node_type in nodes}
     for column, target in given:
         holders = {name: table for name, table in nodes.items() if table.find(column)}
         name = column if target is None else type_named(target, reversed(types))
         if name is None or ids.get(types[name], "") is None:
-            advice = nearest(str(target), keys) or "; give `id=`"
+            advice = did_you_mean(str(target), keys) or "; give `id=`"
             problem = f'in `link="{column}:{target}"`, {target!r} is not a column of ids{advice}'
             raise next(iter(holders.values())).error(problem)
         for node_type, table in holders.items():

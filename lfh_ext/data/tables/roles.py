@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from .._input import listed
 from ..options import ReadRequest
 from .columns.dates import holds_dates, holds_periods, read_times
-from .columns.features import Column, joined, read_column
+from .columns.features import Column, read_column, side_by_side
 from .columns.labels import Labels, holds_a_split, holds_display_names, read_labels, read_split
 from .table import ColumnChecks, Table, column_key, columns_meant, no_such_column
 
@@ -133,7 +133,7 @@ def read_node_data(table: Table, roles: Roles, is_labelled: bool, checks: Column
     summary = {name: readings[name].summary if name in readings else "" for name in table.columns}
     summary |= {name: _UNREAD[given[0]] for name, given in roles.items() if given[0] in _UNREAD}
     summary |= {f"column {place}": "skipped: it has no name" for place in table.unnamed}
-    features = joined([reading.features for reading in used], len(table))
+    features = side_by_side([reading.features for reading in used], len(table))
     data = NodeData(features, [reading.column for reading in used if reading.column], summary)
     if codes := [name for name, reading in readings.items() if reading.may_be_codes]:
         table.note(

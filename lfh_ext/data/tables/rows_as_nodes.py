@@ -19,7 +19,7 @@ from ...graph import Graph
 from ...graph.extended import ExtendedGraph
 from ...graph.links import Links, reverse_of
 from ...graph.relations import Relation, Schema
-from ...graph.weights import summed
+from ...graph.weights import merge_repeats
 from .. import _cells
 from ..options import ReadRequest
 from .assembly import Assembly, EdgeKey
@@ -146,7 +146,9 @@ class _Rows:
             sources, targets, weights = Links.joined(parts)
             if schema.scale(number):
                 span = self.parts.count(key[2])
-                (sources, targets), weights = summed(torch.stack([sources, targets]), weights, span)
+                (sources, targets), weights = merge_repeats(
+                    torch.stack([sources, targets]), weights, span
+                )
             else:
                 weights = torch.full_like(weights, torch.nan)
             ends = Links(targets, sources, weights), Links(sources, targets, weights)

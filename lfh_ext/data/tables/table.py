@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from ...graph.limits import MOST_TYPES, check_limit
 from .. import _cells
-from .._input import listed, nearest, shown
+from .._input import did_you_mean, listed, shown
 from ..options import ReadRequest
 
 MOST_COLUMNS = 100_000
@@ -264,7 +264,7 @@ def columns_meant(name: str, tables: Iterable[Table]) -> list[str]:
 
 def no_such_column(name: str, known: Iterable[str]) -> str:
     known = list(dict.fromkeys(known))
-    near = "" if name.isdigit() else nearest(name, known)
+    near = "" if name.isdigit() else did_you_mean(name, known)
     return f"there is no column {name!r}{near or f'; the columns are {listed(known)}'}"
 
 

@@ -14,7 +14,7 @@ from scipy.sparse import csr_array, hstack
 from ... import _cells
 from ..table import Table
 from .dates import DAY, holds_dates, read_dates
-from .lists import described, separators_for
+from .lists import separators_for, split_at
 from .numeric import check_sizes, holds_numbers, is_missing, read_numbers, sample_of
 
 MOST_WORDS = 30_000
@@ -149,12 +149,12 @@ def read_column(table: Table, name: str, column_type: str | None) -> Reading:
     column = replace(column, values=values.take(kept).to_pylist())
     summary = f"text, {width:,} words" if is_text else f"{width:,} categories"
     if not is_text:
-        summary += described(separators)
+        summary += split_at(separators)
         summary += f", the commonest of {len(values):,}" * (width < len(values))
     return Reading(summary, column, counts if width == len(values) else counts[:, kept])
 
 
-def joined(parts: Sequence[csr_array], count: int) -> csr_array:
+def side_by_side(parts: Sequence[csr_array], count: int) -> csr_array:
     return hstack(parts, format="csr") if parts else csr_array((count, 0))
 
 

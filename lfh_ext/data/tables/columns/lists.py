@@ -60,7 +60,7 @@ def separators_for(table: Table, name: str, role: str) -> tuple[str, ...]:
     return marks
 
 
-def described(separators: tuple[str, ...]) -> str:
+def split_at(separators: tuple[str, ...]) -> str:
     """For a column's summary, where they are not the usual ones."""
     if separators[0] == _cells.BRACKETS:
         return ", listed in brackets"

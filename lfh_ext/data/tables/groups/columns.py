@@ -12,7 +12,7 @@ from ..._input import listed
 from ...hypergraph import NamedHypergraph, memberships
 from ...options import ReadRequest, as_names
 from ..columns.dates import read_times
-from ..columns.lists import USUAL_SEPARATORS, described, separators_for
+from ..columns.lists import USUAL_SEPARATORS, separators_for, split_at
 from ..columns.numeric import are_like, spread
 from ..edges import named_ends
 from ..table import Table, column_key, columns_meant
@@ -147,7 +147,7 @@ def _members(table: Table, columns: list[str], groups: int) -> tuple[np.ndarray,
             marks = (",",)
     elif not marks and has_usual_marks:
         table.note(f"names in {first!r} hold ; or |, and are kept whole; `separator=` splits them")
-    how = described(marks) if marks else ""
+    how = split_at(marks) if marks else ""
     table.request.details.append(f"members in {listed(columns, 3)}{how}")
     rows, names = zip(*(table.values(name, marks) for name in columns), strict=True)
     return without_padding(np.concatenate(rows), pa.concat_arrays(list(names)), table.request)
