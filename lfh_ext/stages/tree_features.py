@@ -172,7 +172,8 @@ class TreeFeatures:
         scaled = (
             dense_columns(query.features, numeric) * (scales.facts[0] * len(scales.columns)) ** 0.5
         )
-        centres, spreads = knots[:, 1:-1].mean(1), knots[:, 1:-1].std(1)
+        centres = knots[:, 1:-1].mean(1)
+        spreads = (knots[:, 1:-1] - centres[:, None]).square().mean(1).sqrt()
         linear = ((numbers - centres) / spreads).nan_to_num(0, 0, 0).clamp(-_LARGEST, _LARGEST)
         forms = torch.cat([linear.float(), scaled, scores], dim=1)
         parts = [query.projected(self.projection), forms * _NUMERIC_WEIGHT]

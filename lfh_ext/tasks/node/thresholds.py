@@ -6,10 +6,12 @@ from torch import Tensor
 
 from ..._indices import sampled
 
-_MOST_ROWS, _MOST_CELLS, _MOST_CLASSES_ALONE = 10_000, 2**21, 32
+_MOST_ROWS, _MOST_CELLS, _MOST_CLASSES_ALONE = 10_000, 2**18, 32
 _STEPS, _SWEEPS = (0.0, -0.1, 0.1, -0.25, 0.25, -0.5, 0.5), 2
 _ACCURACY_WEIGHT = 0.25
-_ROWS_AS_GOOD_AS_CALIBRATION = 2000
+_ROWS_AS_GOOD_AS_CALIBRATION = 10_000
+_SOFTNESS = 0.1
+"""A row near a line counts partly for both sides, so that the line does not follow single rows."""
 
 
 def best_offsets(val: Tensor, others: Tensor, labels: Tensor, log_shares: Tensor) -> Tensor:
@@ -30,13 +32,13 @@ def best_offsets(val: Tensor, others: Tensor, labels: Tensor, log_shares: Tensor
     chances = torch.cat([val, others])
     truth = chances * ((1 - share) / len(chances))
     truth[: len(val)] += F.one_hot(labels, count) * (share / len(val))
-    logs, weights, sizes = chances.clamp(min=1e-12).log(), truth.sum(1), truth.sum(0)
+    # A row for each class, since torch reduces a few long rows faster than many short ones.
+    logs, truth = chances.clamp(min=1e-12).log().T.contiguous(), truth.T.contiguous()
+    weights, sizes = truth.sum(0), truth.sum(1)
 
     def score(offsets: Tensor) -> float:
-        chosen = (logs + offsets).max(1, keepdim=True).indices
-        right, given = (
-            chosen[:, 0].bincount(part, count) for part in (truth.gather(1, chosen)[:, 0], weights)
-        )
+        chosen = ((logs + offsets[:, None]) / _SOFTNESS).softmax(0)
+        right, given = (chosen * truth).sum(1), chosen @ weights
         macro_f1 = (2 * right / (sizes + given).clamp(min=1e-12)).mean()
         return float(macro_f1 + _ACCURACY_WEIGHT * right.sum())
 
