@@ -7,7 +7,7 @@ from .base import Stage, Training
 from .carrying import CarriedLabels
 from .counting import CountedLabels
 from .diffusion import DiffusedFeatures
-from .propagation import PropagatedLabels
+from .propagation import LongRangeLabels
 from .query import Query
 from .self_training import SelfTraining
 from .spreading import SpreadPredictions
@@ -18,7 +18,7 @@ STAGES: dict[str, type[Stage]] = {
     for stage in (
         BoostedTrees,
         CountedLabels,
-        PropagatedLabels,
+        LongRangeLabels,
         SelfTraining,
         DiffusedFeatures,
         CarriedLabels,

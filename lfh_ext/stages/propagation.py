@@ -19,7 +19,7 @@ _BALANCING_ROUNDS = 20
 
 
 @dataclass(frozen=True, eq=False)
-class PropagatedLabels(Stage):
+class LongRangeLabels(Stage):
     """A node's opinion is the sum of its neighbours' potentials. It has none of a training node,
     whose own label is in them.
 
@@ -29,7 +29,7 @@ class PropagatedLabels(Stage):
         centre, radius: of the labels' shares at a typical node, which is no evidence.
     """
 
-    name, title = "propagation", "labels propagated along links"
+    name, title = "propagation", "long-range label propagation"
 
     potentials: tuple[Tensor, ...]
     train: Tensor

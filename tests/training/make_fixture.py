@@ -7,13 +7,13 @@ from pathlib import Path
 
 from lfh_ext._io import store
 from lfh_ext.models import Architecture
-from lfh_ext.training import LFHClassifier, LFHLinker
+from lfh_ext.training import LFHClassifier, LFHLinker, LFHRegressor
 
 from .conftest import COLUMNS, papers
 
 
-def save_with_answers(folder, model):
-    model.fit(papers(60)).save(folder)
+def save_with_answers(folder, model, y=None):
+    model.fit(papers(90), y).save(folder)
     papers(12, seed=1, prefix="n").drop(columns="area").to_csv(folder / "new.csv", index=False)
     model.answers(folder / "new.csv").to_csv(folder / "answers.csv", index=False)
 
@@ -26,3 +26,6 @@ if __name__ == "__main__":
     if not (folder / "links").exists():
         columns = {name: value for name, value in COLUMNS.items() if name != "label"}
         save_with_answers(folder / "links", LFHLinker(**columns, ignore=["area"], **small))
+    if not (folder / "regression").exists():
+        lengths = papers(90).area.str.len() + 0.5
+        save_with_answers(folder / "regression", LFHRegressor(**COLUMNS, **small), lengths)

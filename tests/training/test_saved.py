@@ -11,19 +11,25 @@ from tests.commands import assert_refused
 
 from .conftest import rows_of
 
-NUMBERS = ("confidence", "score", "probability_")
+NUMBERS = ("confidence", "score", "probability_", "lower", "upper")
 SAVED = Path(__file__).with_name("saved")
-each_format = pytest.mark.parametrize("version", range(1, store.FORMAT + 1))
 
 
-@each_format
-@pytest.mark.parametrize("part", [".", "links"])
-def test_a_model_of_every_format_still_gives_its_answers(lfh, version, part):
-    folder = SAVED / f"format-{version}" / part
+def test_each_format_has_its_models():
+    assert all((SAVED / f"format-{n + 1}" / "links").is_dir() for n in range(store.FORMAT))
+
+
+@pytest.mark.parametrize(
+    "answers",
+    sorted(SAVED.rglob("answers.csv")),
+    ids=lambda path: str(path.parent.relative_to(SAVED)),
+)
+def test_a_model_of_every_format_still_gives_its_answers(lfh, answers):
+    folder = answers.parent
     assert lfh("predict", folder, folder / "new.csv", "--out", "a.csv")[0] == 0
     for found, expected in zip(rows_of("a.csv"), rows_of(folder / "answers.csv"), strict=True):
         for name, cell in expected.items():
-            if name.startswith(NUMBERS):
+            if name.startswith(NUMBERS) or (name == "prediction" and "lower" in expected):
                 assert float(found[name]) == pytest.approx(float(cell), abs=1e-3)
             else:
                 assert found[name] == cell
