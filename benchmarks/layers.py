@@ -32,7 +32,9 @@ Contenders = dict[str, tuple[nn.Module, tuple[Any, ...]]]
 """By name, a layer and its arguments after x."""
 
 
-def contests(structure: Structure, widths: tuple[int, int]) -> Iterator[tuple[str, Contenders]]:
+def contests(
+    structure: Structure, widths: tuple[int, int], compiles: bool
+) -> Iterator[tuple[str, Contenders]]:
     index = structure.index
     inc = Incidence(index, structure.num_nodes, structure.num_edges)
     attributes = torch.randn(inc.num_edges, widths[0], device=index.device)
@@ -47,9 +49,11 @@ def contests(structure: Structure, widths: tuple[int, int]) -> Iterator[tuple[st
 
             theirs = HypergraphConv(*options)
             theirs.load_state_dict(ours.state_dict())
-            torch.compiler.reset()
-            compiled: Any = torch.compile(theirs, dynamic=False)
-            found |= {"PyG": (theirs, (index, *rest)), "PyG compiled": (compiled, (index, *rest))}
+            found["PyG"] = (theirs, (index, *rest))
+            if compiles:
+                torch.compiler.reset()
+                compiled: Any = torch.compile(theirs, dynamic=False)
+                found["PyG compiled"] = (compiled, (index, *rest))
         yield name, found
 
     # DHG merges repeated hyperedges, so here all get the distinct ones.
@@ -90,6 +94,7 @@ def main() -> None:
     parser.add_argument("--device", type=torch.device, default=torch.device("cpu"))
     parser.add_argument("--data", type=Path, default=os.environ.get("LFH_EXT_TEST_DATA"))
     parser.add_argument("--json", type=Path, help="write every measurement here")
+    parser.add_argument("--eager", action="store_true", help="leave compiled PyG out")
     args = parser.parse_args()
     restart_with_equal_allocators()
     for package in ("torch_geometric", "dhg"):
@@ -103,7 +108,7 @@ def main() -> None:
         structure = structures.load(name, args.device, args.data)
         x = torch.randn(structure.num_nodes, width, device=args.device, requires_grad=True)
         grad = torch.randn(structure.num_nodes, out_width, device=args.device)
-        for layer, contenders in contests(structure, (width, out_width)):
+        for layer, contenders in contests(structure, (width, out_width), not args.eager):
             steps = {
                 who: training_step(module, x, grad, *rest)
                 for who, (module, rest) in contenders.items()
