@@ -85,7 +85,10 @@ def gigabytes(peak: int) -> float:
 
 def show(results: dict[str, Record]) -> None:
     def cell(record: Record) -> str:
-        return f"{1e3 * record['ours']:.1f} ({record['python'] / record['ours']:.0f}x)"
+        if not (count := record["count"]):
+            return "too few exist"
+        fewer = f", of {count:,}" if count < NEGATIVES else ""
+        return f"{1e3 * record['ours']:.1f} ({record['python'] / record['ours']:.0f}x){fewer}"
 
     rows = [[name, *(cell(results[f"{name}, {m}"]) for m in SAMPLERS)] for name in SAMPLED]
     print_table(["negatives, ms (against plain Python)", *SAMPLERS], rows)
