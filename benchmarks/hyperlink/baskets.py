@@ -41,9 +41,14 @@ class ALS(Predictor):
         self.model.fit(confidence, show_progress=False)
 
     def score_nodes(self, partial: csr_array) -> np.ndarray:
-        rows = np.arange(partial.shape[0])
-        own = self.model.recalculate_user(rows, csr_matrix(partial, dtype=np.float32))
-        return own @ self.model.item_factors.T
+        """What `recalculate_user` gives, with a system of the basket's size (Woodbury)."""
+        items = self.model.item_factors
+        ridge = items.T @ items + self.regularization * np.eye(self.factors, dtype=np.float32)
+        kernel, scores = items @ np.linalg.solve(ridge, items.T), []
+        for own in np.split(partial.indices, partial.indptr[1:-1]):
+            system = np.eye(len(own)) + (self.alpha - 1) * kernel[np.ix_(own, own)]
+            scores.append(np.linalg.solve(system, np.full(len(own), self.alpha)) @ kernel[own])
+        return np.array(scores)
 
 
 MODELS: dict[str, type[Predictor]] = {"popularity": Popularity, "ALS": ALS}
@@ -52,7 +57,7 @@ ALS_GRID = {
     "alpha": (5, 10, 20, 40, 80, 160, 320),
     "regularization": (3, 10, 30, 100, 300),
     "decay": (0, 1, 3),
-    "factors": (64, 128, 256, 512, 1024),
+    "factors": (64, 128, 256, 512),
 }
 """The others validate their own settings."""
 
@@ -77,7 +82,7 @@ def _measure(data: Path, label: str) -> Record:
     if label == "ALS":
         inner = hyperlink.split(split.past, split.times)
         settings = climb(
-            lambda **how: _hits(ALS(**how).fit(inner.past, inner.times), inner, 3), ALS_GRID, 2
+            lambda **how: _hits(ALS(**how).fit(inner.past, inner.times), inner, 3), ALS_GRID
         )
     start = process_time()
     _hits(model := MODELS[label](**settings).fit(split.past, split.times), split, 1)

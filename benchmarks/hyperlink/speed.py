@@ -20,7 +20,7 @@ from .common import SAMPLERS, Cases, Record, print_table, read
 
 NEGATIVES, QUERIES = 20_000, 1000
 SAMPLED = ("high school", "short DBLP", "NDC", "primary school", "short Geology", "tags")
-"""The samplers were tuned on the last three."""
+"""The samplers were tuned on the last three, and on NDC's sized negatives."""
 _log = cache(read)
 
 

@@ -42,7 +42,7 @@ def als(links: csr_array, **settings: Any) -> Model:
 
 _KNN = {"neighbours": (1, 2, 3, 10, 50, 300, 1000, 3000), "shrinkage": (0, 10, 50, 200, 1000)}
 _ALS = {
-    "factors": (8, 16, 32, 64, 128, 256, 512, 1024),
+    "factors": (8, 16, 32, 64, 128, 256),
     "alpha": (1, 3, 10, 20, 40, 80),
     "regularization": (3, 10, 30, 60, 100, 300),
 }
