@@ -62,9 +62,10 @@ def latency(name: str, problem: Problem, copies: int, models: Path) -> None:
         for rows in (new[:1], batch)
     )
     together = median(milliseconds(model.predict, batch) for _ in range(3))
+    kept = [step.stage.name for stages in model.trained_.stages.values() for step in stages.kept]
     print(
         f"| {name} | {len(known.frame):,} | {first:,.0f} | {median(later):.1f} | {max(later):.1f} "
-        f"| {one:,.0f} | {together:,.0f} | {many:,.0f} |"
+        f"| {one:,.0f} | {together:,.0f} | {many:,.0f} | {', '.join(kept)} |"
     )
 
 
@@ -97,7 +98,7 @@ def main() -> None:
         for name in options.names:
             accuracy(name, problems[name], options.seeds)
         return
-    print("| table | rows | first ms | median | slowest | whole graph | batch | whole graph |")
+    print("| table | rows | first ms | median | slowest | whole | batch | whole | stages |")
     for name in options.names:
         for copies in options.copies:
             latency(name, problems[name], copies, options.models)
