@@ -10,14 +10,17 @@ import argparse
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from statistics import mean, median
 from typing import Any
+from unittest.mock import patch
 
 import pandas as pd
 from real_tables.problems import Problem, read_problems
 
+from lfh_ext.stages import blending, sequence
 from lfh_ext.training import LFHClassifier, LFHRegressor
 
 SINGLE_ROWS, BATCH = 100, 20_000
@@ -48,11 +51,21 @@ def in_the_whole_graph(model: Any, rows: pd.DataFrame) -> None:
     trained.on(graph).predict(nodes)
 
 
-def latency(name: str, problem: Problem, copies: int, models: Path) -> None:
+def fitted(problem: Problem, every_stage: bool) -> Any:
+    """With `every_stage`, each one that is tried is kept, whatever validation says."""
+    with ExitStack() as patches:
+        if every_stage:
+            patches.enter_context(patch.object(blending, "_COST_OF_A_CHANGE", 1e9))
+            patches.enter_context(patch.object(sequence, "usual_weight", return_value=0.5))
+        return estimator(problem).fit(problem.frame)
+
+
+def latency(name: str, problem: Problem, copies: int, models: Path, every_stage: bool) -> None:
     """With more `copies` of the training rows, the new rows link to the first copy's values."""
-    known, folder = parted(problem.repeated(copies))[0], models / f"{name}-{copies}"
+    known = parted(problem.repeated(copies))[0]
+    folder = models / f"{name}-{copies}{'-every-stage' * every_stage}"
     if not folder.exists():
-        estimator(problem).fit(known.frame).save(folder)
+        fitted(known, every_stage).save(folder)
     model, new = estimator(problem).load(folder), parted(problem.repeated(1))[1]
     first, *later = (milliseconds(model.predict, new[n : n + 1]) for n in range(1 + SINGLE_ROWS))
     batch = new.sample(BATCH, replace=True, random_state=0)
@@ -89,6 +102,7 @@ def main() -> None:
     parser.add_argument("--names", nargs="+", default=["netflix", "games", "vispubs"])
     parser.add_argument("--copies", nargs="+", type=int, default=[1, 10], help="of the rows")
     parser.add_argument("--models", type=Path, default=Path("runs/new_rows"), help="kept here")
+    parser.add_argument("--every-stage", action="store_true", help="the slowest case")
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
     problems = read_problems(options.tables)
@@ -101,7 +115,7 @@ def main() -> None:
     print("| table | rows | first ms | median | slowest | whole | batch | whole | stages |")
     for name in options.names:
         for copies in options.copies:
-            latency(name, problems[name], copies, options.models)
+            latency(name, problems[name], copies, options.models, options.every_stage)
 
 
 if __name__ == "__main__":
