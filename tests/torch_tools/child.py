@@ -24,7 +24,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     _linear._FEWEST_ROWS = 0  # So that these small layers take the products that large ones do.
     # Making this table anew would be half of each ONNX export.
-    ONNXRegistry.from_torchlib = cache(ONNXRegistry.from_torchlib)
+    ONNXRegistry.from_torchlib = staticmethod(cache(ONNXRegistry.from_torchlib))
     gc.set_threshold(100_000)
     for name in sys.argv[1:]:
         for form, tools in TOOLS.items():
