@@ -77,12 +77,8 @@ class StageSequence:
         Returns:
             The sequence, its logits for `data.query`, and each stage's trial.
         """
-        validation, base, steps, trials = (
-            Validation(data, logits),
-            data.base_logits,
-            list[Step](),
-            [],
-        )
+        validation, base = Validation(data, logits), data.base_logits
+        steps, trials = list[Step](), list[Trial]()
         val = data.query.take(validation.rows)
         scale = validation.calibration(logits[validation.rows])
         logits = scaled(logits, scale, base)

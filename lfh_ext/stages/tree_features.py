@@ -169,9 +169,8 @@ class TreeFeatures:
         scores = torch.special.ndtri(ranks.clamp(0.01, 0.99)).T.float()
         scales = query.encoder.scales[query.node_type]
         numeric = torch.tensor(scales.rarity == 0).nonzero()[:, 0]
-        scaled = (
-            dense_columns(query.features, numeric) * (scales.facts[0] * len(scales.columns)) ** 0.5
-        )
+        cells_of_a_row = scales.facts[0] * len(scales.columns)
+        scaled = dense_columns(query.features, numeric) * cells_of_a_row**0.5
         centres = knots[:, 1:-1].mean(1)
         spreads = (knots[:, 1:-1] - centres[:, None]).square().mean(1).sqrt()
         linear = ((numbers - centres) / spreads).nan_to_num(0, 0, 0).clamp(-_LARGEST, _LARGEST)
@@ -208,12 +207,10 @@ def _folds(data: Training) -> Tensor:
     """Rows of one time share what later rows cannot know, so they share a fold."""
     count = len(data.train)
     if data.train_times is not None:
-        folds = (
-            torch.searchsorted(data.train_times.sort().values, data.train_times) * _FOLDS // count
-        )
-        if (
-            folds.bincount().max() <= count / 2
-        ):  # Or a fold would have too few others to learn from.
+        earlier = torch.searchsorted(data.train_times.sort().values, data.train_times)
+        folds = earlier * _FOLDS // count
+        # Unless most rows have one time, and would have too few others to learn from.
+        if folds.bincount().max() <= count / 2:
             return folds
     return torch.randperm(count, generator=torch.Generator().manual_seed(data.seed)) % _FOLDS
 

@@ -1,8 +1,8 @@
 """Boosted trees, for thresholds in numbers, interactions, and columns of rare codes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -26,7 +26,9 @@ _MOST_OUTPUTS, _MOST_OUTPUTS_OF_A_GRAPH, _MOST_NUMERIC_OF_A_GRAPH = 100, 20, 128
 _RATE, _FEWEST_ROUNDS, _MOST_ROUNDS, _PATIENCE = 0.08, 30, 1000, 30
 _FEW_LABELS = 500
 """Below this, further members cost nothing and steady the answer."""
-_LINEAR, _SHARES_PRIOR, _LARGEST_LOGIT = 0.15, 1.0, 15.0
+_LINEAR, _SHARES_PRIOR = 0.15, 1.0
+"""The ridge regression's usual share, and the nats that a factor of e in any share costs."""
+_LARGEST_LOGIT = 15.0
 _FLATTEST = 0.1
 """Of a probability against its logit. A rare class's tangent would overshoot."""
 _LEAST_GAIN = 5e-4
@@ -103,52 +105,53 @@ class BoostedTrees(TreeFeatures, Stage):
 
     @classmethod
     def _boosted(cls, data: Training, earlier: Self | None) -> Self:
-        """Validation stops each model, unless an `earlier` fit has told its rounds."""
-        import lightgbm
-
         data = _sample_of(data)
-        features, shared = TreeFeatures.of(data), _shared_settings(data)
-        x = features.columns(data.query.take(data.train))
-        coded = list(range(features.num_categorical))
-        examples = [
-            lightgbm.Dataset(x, y, params=shared, categorical_feature=coded)
-            for y in _columns(data.train_labels)
-        ]
-        held_out: list[Any] = [None] * len(examples)
-        if earlier is None:
-            val_x = features.columns(data.query.take(data.val))
-            val_ys = zip(examples, _columns(data.val_labels), strict=True)
-            held_out = [[own.create_valid(val_x, y, params=shared)] for own, y in val_ys]
-        pairs = len(earlier.rounds) // 2 if earlier else 3 if len(x) < _FEW_LABELS else 1
-        models, members = (
-            list[tuple[Any, int, int]](),
-            _members(len(x), x.shape[1], len(coded), pairs),
-        )
-        least_gain = _LEAST_GAIN / (20 if data.family is Family.NUMBERS else 1)
-        for number, member in enumerate(members):
-            settings = shared | member | {"seed": (data.seed + number) % 2**31}
-            for output, (own, val) in enumerate(zip(examples, held_out, strict=True)):
-                most = _MOST_ROUNDS if earlier is None else earlier.rounds[number]
-                stops: Any = [
-                    lightgbm.early_stopping(_PATIENCE, verbose=False, min_delta=least_gain)
-                ]
-                booster = lightgbm.train(
-                    settings, own, most, val, keep_training_booster=True, callbacks=val and stops
-                )
-                rounds = max(booster.best_iteration, _FEWEST_ROUNDS) if val else most
-                outputs = len(examples) * booster.num_model_per_iteration()
-                models.append((booster, rounds, number * outputs + output))
-        forest = Forest.of(models)
-        rounds_by_member = np.reshape([rounds for _, rounds, _ in models], (len(members), -1))
+        features = TreeFeatures.of(data)
+        forest, rounds = _grown(data, features, earlier.rounds if earlier else None)
         return cls(
             **{part.name: getattr(features, part.name) for part in fields(features)},
             forest=tuple(map(torch.from_numpy, (forest.splits, forest.values, forest.roots))),
-            rounds=tuple(int(own.mean()) for own in rounds_by_member),
-            shares=torch.tensor([(1 - _LINEAR) / len(members)] * len(members) + [_LINEAR]),
+            rounds=rounds,
+            shares=torch.tensor([(1 - _LINEAR) / len(rounds)] * len(rounds) + [_LINEAR]),
             tangent=_tangent(data),
             offset=-class_shares(data.train_labels, data.num_classes).log(),
             largest=1e30 if data.family is Family.NUMBERS else _LARGEST_LOGIT,
         )
+
+
+def _grown(
+    data: Training, features: TreeFeatures, given_rounds: Sequence[int] | None
+) -> tuple[Forest, tuple[int, ...]]:
+    """All members' trees and rounds. Validation stops each model, unless its rounds are given."""
+    import lightgbm
+
+    shared, coded = _shared_settings(data), list(range(features.num_categorical))
+    x = features.columns(data.query.take(data.train))
+    examples = [
+        lightgbm.Dataset(x, y, params=shared, categorical_feature=coded)
+        for y in _columns(data.train_labels)
+    ]
+    if given_rounds:
+        pairs = len(given_rounds) // 2
+    else:
+        pairs, val_x = 3 if len(x) < _FEW_LABELS else 1, features.columns(data.query.take(data.val))
+        val_ys = zip(examples, _columns(data.val_labels), strict=True)
+        held_out = [own.create_valid(val_x, y, params=shared) for own, y in val_ys]
+    least_gain = _LEAST_GAIN / (20 if data.family is Family.NUMBERS else 1)
+    models: list[tuple[lightgbm.Booster, int, int]] = []
+    for number, member in enumerate(_members(len(x), x.shape[1], len(coded), pairs)):
+        settings = shared | member | {"seed": (data.seed + number) % 2**31}
+        for label, own in enumerate(examples):
+            boost = partial(lightgbm.train, settings, own, keep_training_booster=True)
+            if given_rounds:
+                booster = boost(rounds := given_rounds[number])
+            else:
+                stop = lightgbm.early_stopping(_PATIENCE, verbose=False, min_delta=least_gain)
+                booster = boost(_MOST_ROUNDS, [held_out[label]], callbacks=[stop])
+                rounds = max(booster.best_iteration, _FEWEST_ROUNDS)
+            models.append((booster, rounds, len(models) * booster.num_model_per_iteration()))
+    by_member = np.reshape([rounds for _, rounds, _ in models], (-1, len(examples)))
+    return Forest.of(models), tuple(int(own.mean()) for own in by_member)
 
 
 def _sample_of(data: Training) -> Training:
