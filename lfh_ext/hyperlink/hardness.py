@@ -33,6 +33,9 @@ class Profile(NamedTuple):
 def edge_density(inc: Incidence, candidates: Incidence) -> Tensor:
     """Eq. 1: the share of each candidate's pairs that have met in a group of `inc`.
 
+    Args:
+        inc, candidates: the observed groups and those to be scored, over the same nodes.
+
     Returns:
         [candidates]; 0 for one without a pair.
     """
@@ -46,6 +49,11 @@ def profiles(
     split: Split, samplers: Sequence[Method] = SIZE_MATCHED, *, most: int = 3000, seed: int = 0
 ) -> dict[str, Profile]:
     """Figs. 2 to 4: up to `most` test groups, as "positives", and each sampler's negatives.
+
+    Args:
+        split: the past, and the test groups.
+        samplers: as `sample_negatives` takes them.
+        most, seed: of the sample of test groups, and of the negatives.
 
     Returns:
         The size, edge density and common-neighbour score of each group, by its source.
@@ -72,6 +80,9 @@ def transfer_matrix(
 
     A balanced logistic regression on the common-neighbour score learns from half of the test
     groups and of one sampler's negatives. It is tested on negatives that it has not seen.
+
+    Args:
+        split, samplers, most, seed: as for `profiles`.
 
     Returns:
         None where a sampler has no negatives.

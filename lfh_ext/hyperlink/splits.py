@@ -153,6 +153,10 @@ def split(
 def reduce_by_degree(inc: Incidence, above: int = 16) -> tuple[Incidence, Tensor]:
     """Keeps the nodes that are in more than `above` groups, and groups left with two or more.
 
+    Args:
+        inc: the groups.
+        above: the degree that a node must exceed.
+
     Returns:
         Those groups under the same node ids, and their numbers in `inc`, to index times by.
     """

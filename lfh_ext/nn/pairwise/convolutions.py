@@ -14,7 +14,12 @@ from .typed_linear import TypedLinear, XavierLinear
 
 
 class RelationalConv(Resettable):
-    """A linear map of a node and of its neighbours' mean under each relation."""
+    """A linear map of a node and of its neighbours' mean under each relation.
+
+    Args:
+        width: of the rows that go in and come out.
+        schema: the graph's types and relations.
+    """
 
     def __init__(self, width: int, schema: Schema) -> None:
         super().__init__()
@@ -30,7 +35,12 @@ def relation_means(
     relations: Relations,
     mean: Callable[[Tensor, Incidence], Tensor] = kernels.aggregate,
 ) -> list[list[Tensor]]:
-    """For each type: its own rows, and then its neighbours' mean under each relation."""
+    """For each type: its own rows, and then its neighbours' mean under each relation.
+
+    Args:
+        width: of the rows that go in and come out.
+        schema: the graph's types and relations.
+    """
     by_type = x.split(list(relations.counts))
     slots = [[rows] for rows in by_type]
     for relation, inc in zip(relations.schema.relations, relations.incidences, strict=True):
@@ -39,7 +49,11 @@ def relation_means(
 
 
 class GCNConv(Resettable):
-    """Kipf and Welling's normalised graph convolution, with self-loops; it ignores types."""
+    """Kipf and Welling's normalised graph convolution, with self-loops; it ignores types.
+
+    Args:
+        width: of the rows that go in and come out.
+    """
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -53,7 +67,12 @@ class GCNConv(Resettable):
 
 
 class GATConv(Resettable):
-    """Veličković et al.'s graph attention, with self-loops and joined heads; it ignores types."""
+    """Veličković et al.'s graph attention, with self-loops and joined heads; it ignores types.
+
+    Args:
+        width: of the rows that go in and come out.
+        heads: of the attention; they must divide the width.
+    """
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
@@ -79,7 +98,13 @@ class GATConv(Resettable):
 
 class HGTConv(Resettable):
     """Hu et al.'s heterogeneous graph transformer: attention over all of a node's neighbours, with
-    maps for each type and each relation. The skip connection is left to the caller."""
+    maps for each type and each relation. The skip connection is left to the caller.
+
+    Args:
+        width: of the rows that go in and come out.
+        heads: of the attention; they must divide the width.
+        schema: the graph's types and relations.
+    """
 
     def __init__(self, width: int, heads: int, schema: Schema) -> None:
         super().__init__()

@@ -102,6 +102,8 @@ def stage_lines(metrics: dict[str, Any]) -> list[str]:
             lines.append(
                 f"Kept {title}, at weight {trial['weight']:.2f}: in validation, {gain} "
                 f"and loss {trial['loss_change']:+.3f}"
+                + ", which is too slight a harm to turn it off"
+                * (trial["loss_change"] > 0)
             )
     unused = [STAGES[trial["name"]].title for trial in trials if not trial["weight"]]
     if trials and metrics["settings"]["hypergraph_layers"]:
