@@ -59,7 +59,11 @@ def run(cell: Cell, graph: Graph, device: str) -> Record:
     return {
         **cell._asdict(),
         "changes": dict(cell.changes),
-        **{name: value for name, value in result.items() if name not in ("history", "settings")},
+        **{
+            name: value
+            for name, value in result.items()
+            if name not in ("history", "settings", "split")
+        },
         **({"defaults": DEFAULTS} if cell.model == LFH else {}),
         "seconds": round(seconds[0], 2),
         "cpu_seconds": round(seconds[1], 2),

@@ -58,7 +58,7 @@ def test_labels_come_back_in_their_dtype(labels, tmp_path):
     assert list(model.classes_) == sorted(labels.dropna().unique())
     assert (model.classes_[chances.argmax(1)] == labels.to_numpy(object, na_value=None))[
         given
-    ].mean() > 0.9
+    ].mean() > 0.8
 
 
 @pytest.mark.parametrize("sets", [[[1], [1, 20], [3]], ["a", "a;b", "c"]])

@@ -15,6 +15,8 @@ _THRESHOLDS = (0.5, 0.4, 0.3, 0.2, 0.1)
 _COST_OF_A_DEPARTURE = 2.0
 """In nats: of leaving the classes' frequencies out, and of a temperature of e or 1 / e."""
 _FEWEST_TO_ADAPT, _FEWEST_OF_A_CLASS, _MOST_CLASSES_TO_ADAPT, _STANDARD_ERRORS = 200, 10, 1000, 3.5
+_BALANCED = 0.1
+"""Where no class's log share is further from 0, the likeliest class is chosen."""
 _LUCK = 2.0
 """The nats of validation loss that tuning can save by chance."""
 _LEAST_TRUST = 0.02
@@ -86,8 +88,11 @@ class Decision(NamedTuple):
             base = cls(temperature, log_shares.tolist(), share, base_rates=rates.tolist())
             others = logits[:0] if others is None else others
             base = base.adapted(logits, labels, others)
-            offsets = best_offsets(base._chances(logits), base._chances(others), labels, log_shares)
-            options = [base._replace(offsets=offsets.tolist())]
+            if base.shift or log_shares.abs().max() > _BALANCED:
+                chances, unlabelled = base._chances(logits), base._chances(others)
+                offsets = best_offsets(chances, unlabelled, labels, log_shares)
+                base = base._replace(offsets=offsets.tolist())
+            options = [base]
         # As the James-Stein estimator does, this shrinks by the evidence against no skill.
         blind = Family.of(labels).logits(rates).expand_as(logits)
         evidence += float(Family.of(labels).smoothed_losses(blind, labels).sum()) - loss
