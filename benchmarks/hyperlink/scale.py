@@ -48,4 +48,5 @@ def measure() -> Record:
 def show(results: dict[str, Record]) -> None:
     record = results["generated"]
     print_table([f"{GROUPS:,} groups", "seconds"], record["seconds"].items(), ".1f")
-    print(f"\npeak memory: {record['gigabytes']:.1f} GB")
+    if "gigabytes" in record:
+        print(f"\npeak memory: {record['gigabytes']:.1f} GB")
