@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
+from ..graph.links import Links
 from .query import Query
 
 ROWS_AT_ONCE = 2**14
@@ -74,9 +74,7 @@ class Tokens(NamedTuple):
         """[rows, D]: the rows as a matrix, times a `table` with a row for each column."""
         if not table.numel():
             return table.new_zeros(self.num_rows, table.shape[1])
-        offsets = torch.searchsorted(self.rows, torch.arange(self.num_rows))
-        weights = self.values.to(table.dtype)
-        return F.embedding_bag(self.columns, table, offsets, mode="sum", per_sample_weights=weights)
+        return Links(self.rows, self.columns, self.values).sums(table, self.num_rows)
 
     def transposed(self, width: int) -> "Tokens":
         order = self.columns.argsort(stable=True)

@@ -269,3 +269,7 @@ def _with_sparse_rows(trained: Model, rows: csr_array) -> tuple[Model, Tensor]:
 
 def _stacked(graph: Graph, rows: csr_array) -> Graph:
     return graph_of_rows(vstack([as_matrix(graph.features), rows]))
+
+
+def as_folder(out: Location | RunFolder | None, overwrite: bool) -> RunFolder | None:
+    return out if out is None or isinstance(out, RunFolder) else RunFolder(out, overwrite)

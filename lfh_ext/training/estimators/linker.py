@@ -12,7 +12,7 @@ from ...tasks.link.linker import TOP, Linker
 from ...tasks.link.splits import Protocol
 from ...tasks.link.task import LinkPrediction
 from ..run_folder import RunFolder
-from .base import Estimator
+from .base import Estimator, as_folder
 from .inputs import FittedColumns, as_rows
 
 
@@ -50,7 +50,7 @@ class LFHLinker(Estimator[Linker]):
         overwrite: bool = False,
     ) -> Self:
         """It needs no labels. `out` is as for `LFHClassifier.fit`."""
-        folder = out if out is None or isinstance(out, RunFolder) else RunFolder(out, overwrite)
+        folder = as_folder(out, overwrite)
         task, layout = LinkPrediction(self.protocol, self.top), FittedColumns.of(X, self.label)
         return self._fit(task, as_rows(X), self._options(), layout, folder)
 

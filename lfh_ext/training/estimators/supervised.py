@@ -12,7 +12,7 @@ from ...graph import Graph
 from ...tasks.node.finishing import Predictor
 from ...tasks.node.fitting import NodeTask
 from ..run_folder import RunFolder
-from .base import Estimator
+from .base import Estimator, as_folder
 from .inputs import GIVEN_APART, FittedColumns, as_labels, as_rows, column_of, with_labels
 
 
@@ -59,7 +59,7 @@ class SupervisedEstimator(Estimator[Predictor]):
             out: a folder for all that `lfh train` writes. A run that was cut short there resumes.
         """
         source, options, labels = as_rows(X), self._options(), None
-        folder = out if out is None or isinstance(out, RunFolder) else RunFolder(out, overwrite)
+        folder = as_folder(out, overwrite)
         if issparse(source):
             if y is None:
                 raise ValueError("X is a sparse matrix, so the labels must come as y")
